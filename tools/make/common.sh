@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash disable=SC2034
+#
+# Places and messages for the scripts that run on the build machine.
+
+src=$(readlink -f "${BASH_SOURCE[0]%/*}/../..")
+build=$(readlink -m "${UDLINK_BUILD:-$src/build}")
+cache=$(readlink -m "${UDLINK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/udlink}")
+PATH=$PATH:/usr/sbin:/sbin
+
+say() {
+	echo "${0##*/}: $*" >&2
+}
+
+die() {
+	say "$@"
+	exit 2
+}
+
+# read_lists FILE...: the lines that are neither comments nor blank.
+read_lists() {
+	sed -e 's/^#.*//' -e 's/[[:space:]]#.*//' -e '/^[[:space:]]*$/d' "$@"
+}
