@@ -3,6 +3,10 @@
 # make            the module for the running kernel (or KDIR) and user space
 # make packages   install the Debian packages that this needs
 # make demo       two guests exchange MADs and datagrams
+# make test       the tests; T=FOLDER or T=FOLDER/NAME picks some, KERNEL= a kernel
+# make test-all   every test on every kernel
+# make test-NAME  a long suite; "make list-tests" names them
+# make lint       the linters; FILES= picks some files
 #
 # Everything is built in build/. Documentation/testing.md has the details.
 
@@ -14,7 +18,7 @@ export UDLINK_BUILD
 # Each kernel keeps its own objects.
 module_tree = $(UDLINK_BUILD)/module/$(firstword $(shell realpath $(KDIR) | cksum))
 
-.PHONY: all user module packages demo clean
+.PHONY: all user module packages demo test test-all list-tests lint clean
 .NOTPARALLEL:
 
 all: user module
@@ -37,6 +41,23 @@ packages:
 
 demo:
 	@UDLINK_VM_TARGETS="all selftests/demo" selftests/vm/run --nodes 2 --no-load --label -- selftests/demo/demo.sh
+
+run_tests = selftests/runner/run $(KERNEL:%=--kernel %)
+
+test:
+	@$(run_tests) $(T)
+
+test-all:
+	@$(run_tests) --everywhere $(T)
+
+test-%:
+	@$(run_tests) --suite $* $(T)
+
+list-tests:
+	@$(run_tests) --list $(T)
+
+lint:
+	@tools/make/lint $(FILES)
 
 clean:
 	rm -rf $(UDLINK_BUILD)

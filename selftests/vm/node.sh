@@ -7,6 +7,8 @@
 
 # shellcheck source=/dev/null
 . /run/control/settings
+# shellcheck source=setup.sh
+. "$UDLINK_SRC/selftests/vm/setup.sh"
 
 # finish STATUS [REASON]
 finish() {
@@ -17,17 +19,6 @@ finish() {
 
 must() {
 	"$@" || finish 1 "failed: $*"
-}
-
-# within SECONDS COMMAND...: try until COMMAND succeeds.
-within() {
-	local tries=$(($1 * 10))
-
-	shift
-	until "$@"; do
-		[ $((tries -= 1)) -gt 0 ] || return
-		usleep 100000
-	done
 }
 
 # port NAME: the device of a virtio serial port.
@@ -93,33 +84,10 @@ explain_timeout() {
 	finish 124 "time ran out"
 }
 
-set_up_network() {
+set_up_names() {
 	hostname "node$UDLINK_NODE"
 	rm -f /etc/hosts /etc/resolv.conf
 	cp /run/control/hosts /etc/hosts
-	echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
-	echo 0 >/proc/sys/net/ipv6/conf/eth0/accept_dad
-	echo 1 >/proc/sys/net/ipv6/conf/eth0/keep_addr_on_down
-	ip link set lo up
-	must ip link set eth0 mtu "$mtu" up
-	must ip addr add "192.0.2.$UDLINK_NODE/24" dev eth0
-	must ip addr add "2001:db8::$UDLINK_NODE/64" dev eth0
-}
-
-# The link-local, IPv4 and IPv6 GIDs arrive from a workqueue.
-has_gids() {
-	read -r _ </sys/class/infiniband/rxe0/ports/1/gid_attrs/types/2
-} 2>/dev/null
-
-set_up_fabric() {
-	if [ "$UDLINK_FABRIC" = ib ]; then
-		must /sbin/modprobe -a ib_uverbs ib_umad
-		must "$UDLINK_SRC/selftests/vhca/fabric-up" ${topology:+"$topology"}
-	else
-		must /sbin/modprobe -a crc32_generic rdma_rxe ib_uverbs ib_umad rdma_ucm
-		must rdma link add rxe0 type rxe netdev eth0
-		must within 20 has_gids
-	fi
 }
 
 # all_reached STAGE
@@ -147,22 +115,7 @@ run_command() {
 	: >"$UDLINK_MEET/left.$UDLINK_NODE"
 	# Peers may still need this node, but after a failure they may never end.
 	meet ended $((status ? 20 : 1000000)) && : >"/run/control/node$UDLINK_NODE.met"
-	echo 1 >$group/cgroup.kill
-	within 20 grep -q 'populated 0' $group/cgroup.events
-}
-
-is_unused() {
-	[ "$(cat /sys/module/udlink/refcnt)" = 0 ]
-}
-
-unload() {
-	local holder
-
-	[ -d /sys/module/udlink ] || return 0
-	for holder in /sys/module/udlink/holders/*; do
-		[ ! -e "$holder" ] || rmmod "${holder##*/}"
-	done
-	within 5 is_unused && rmmod udlink
+	empty_cgroup $group
 }
 
 # An object is reported once it is five seconds old and two scans found it lost.
@@ -185,8 +138,8 @@ release=$(uname -r)
 set_up_files
 explain_timeout &
 must set_up_output
-set_up_network
-set_up_fabric
+set_up_names
+must fabric_up
 [ ! -e /sys/kernel/debug/kmemleak ] || echo scan=off >/sys/kernel/debug/kmemleak
 [ -z "$load" ] || must /sbin/modprobe udlink
 meet ready 1000000
@@ -195,8 +148,7 @@ run_command "$@"
 reason=
 [ "$status" = 0 ] || reason="the command failed with status $status"
 unload || reason="${reason:+$reason; }udlink did not unload"
-[ "$UDLINK_FABRIC" != ib ] || "$UDLINK_SRC/selftests/vhca/fabric-down" ||
-	reason="${reason:+$reason; }fabric-down failed"
+[ "$UDLINK_FABRIC" != ib ] || ib_down || reason="${reason:+$reason; }fabric-down failed"
 [ -z "$leak_check" ] || is_leak_free || reason="${reason:+$reason; }kmemleak found a leak"
 [ -z "$reason" ] || [ "$status" != 0 ] || status=1
 flush_output

@@ -28,21 +28,26 @@ choose_accelerator() {
 	fi
 }
 
+# Newer processors make Linux and libc copy in ways that QEMU emulates slowly.
 add_processors() {
+	local model=Nehalem,+smep,+smap
+
 	if [[ $icount ]]; then
-		qemu+=(-accel tcg -cpu "max,la57=off" -smp 1 -icount "shift=0,sleep=off")
+		qemu+=(-accel tcg -cpu "$model" -smp 1 -icount "shift=0,sleep=off")
 	elif [[ $accel == kvm ]]; then
 		qemu+=(-accel kvm -cpu host -smp "$cpus")
 	else
-		qemu+=(-accel "tcg,thread=multi" -cpu "max,la57=off" -smp "$cpus")
+		qemu+=(-accel "tcg,thread=multi" -cpu "$model" -smp "$cpus")
 	fi
 }
 
 # The timer options keep a busy host from looking like a fault in the guest.
+# With norandmaps, QEMU translates libc once and not for every process.
 add_kernel() {
 	local options=(console=ttyS0 loglevel=5 printk.devkmsg=on panic=-1 oops=panic
 		no_timer_check tsc=reliable watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120
-		mitigations=off cryptomgr.notests dummy.numdummies=0 ifb.numifbs=0 UDLINK_NODE="$1")
+		noreplace-smp norandmaps init_on_alloc=0 mitigations=off cryptomgr.notests
+		dummy.numdummies=0 ifb.numifbs=0 UDLINK_NODE="$1")
 
 	qemu+=(-kernel "$images/kernel/vmlinux" -initrd "$images/initramfs.cpio" -append "${options[*]}")
 }

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash disable=SC2034
 #
-# Places and messages for the scripts that run on the build machine.
+# Places and messages for the build and test scripts.
 
 src=$(readlink -f "${BASH_SOURCE[0]%/*}/../..")
 build=$(readlink -m "${UDLINK_BUILD:-$src/build}")
@@ -15,6 +15,12 @@ say() {
 die() {
 	say "$@"
 	exit 2
+}
+
+# pause SECONDS: a sleep that starts no process.
+pause() {
+	[[ ${idle_fd-} ]] || exec {idle_fd}<> <(:)
+	read -rt "$1" -u "$idle_fd" || true
 }
 
 # read_lists FILE...: the lines that are neither comments nor blank.
