@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The ibsim process and its console.
+#pragma once
+
+#include "posix.hpp"
+
+#include <vector>
+
+namespace vhca {
+
+class Simulator {
+  public:
+    /// Starts ibsim, which ends with this process, and waits for its first prompt.
+    explicit Simulator(const std::string &topology);
+
+    /// The names of the topology's hosts, in file order.
+    [[nodiscard]] const std::vector<std::string> &hosts() const { return hosts_; }
+    [[nodiscard]] std::string socket_name(const std::string &suffix) const
+    {
+        return socket_base_ + ":" + suffix;
+    }
+    /// Readable, outside command(), only once ibsim has died.
+    [[nodiscard]] int output_fd() const { return output_.get(); }
+
+    /// Runs one line on the console and returns what it printed.
+    std::string command(std::string_view line);
+    /// The exit ports on the way from one LID to another; empty if there is no way.
+    [[nodiscard]] std::vector<unsigned char> route(unsigned from, unsigned to);
+
+  private:
+    void survey(const std::string &topology);
+    void spawn(const std::string &topology);
+    std::string read_to_prompt();
+
+    std::string socket_base_ = "vhca" + std::to_string(getpid());
+    std::vector<std::string> hosts_;
+    unsigned nodes_ = 0;
+    unsigned switches_ = 0;
+    unsigned ports_ = 0;
+    Fd input_;
+    Fd output_;
+};
+
+} // namespace vhca

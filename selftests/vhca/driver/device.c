@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The module, and plugging its adapters in and out. */
+#include <linux/module.h>
+
+#include "vhca.h"
+
+struct vhca_port vhca_ports[VHCA_ADAPTERS];
+EXPORT_SYMBOL_GPL(vhca_ports);
+
+static int vhca_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+			     struct ib_udata *udata)
+{
+	struct vhca_port *port = to_vhca_port(ibdev);
+
+	*attr = (struct ib_device_attr){
+		.sys_image_guid = cpu_to_be64(READ_ONCE(port->state.system_guid)),
+		.max_qp = VHCA_MAX_QPN,
+		.max_qp_wr = VHCA_MAX_WR,
+		.device_cap_flags = IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_PORT_ACTIVE_EVENT |
+				    IB_DEVICE_CURR_QP_STATE_MOD,
+		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY,
+		.max_send_sge = VHCA_MAX_SGE,
+		.max_recv_sge = VHCA_MAX_SGE,
+		.max_cq = INT_MAX,
+		.max_cqe = VHCA_MAX_CQE,
+		.max_pd = INT_MAX,
+		.max_ah = min_t(u32, READ_ONCE(port->knobs.max_ah), INT_MAX),
+		.max_pkeys = VHCA_PKEYS,
+	};
+	return 0;
+}
+
+static int vhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	struct vhca_port *port = to_vhca_port(ibpd->device);
+
+	might_sleep();
+	if (vhca_verb_fails(port, VHCA_FAULT_ALLOC_PD))
+		return -ENOMEM;
+	vhca_count(port, VHCA_LIVE_PD);
+	return 0;
+}
+
+static int vhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	struct vhca_port *port = to_vhca_port(ibpd->device);
+
+	might_sleep();
+	if (atomic_read(&ibpd->usecnt))
+		vhca_violation(port, "PD freed while in use");
+	vhca_uncount(port, VHCA_LIVE_PD);
+	return 0;
+}
+
+/* There are no MRs, but kernel clients skip a device that lacks these three calls. */
+static struct ib_mr *vhca_get_dma_mr(struct ib_pd *ibpd, int access)
+{
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
+				      int access, struct ib_udata *udata)
+{
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+static int vhca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	return -EINVAL;
+}
+
+static const struct ib_device_ops vhca_device_ops = {
+	.owner = THIS_MODULE,
+	.driver_id = RDMA_DRIVER_UNKNOWN,
+	.alloc_pd = vhca_alloc_pd,
+	.dealloc_pd = vhca_dealloc_pd,
+	.dereg_mr = vhca_dereg_mr,
+	.get_dma_mr = vhca_get_dma_mr,
+	.query_device = vhca_query_device,
+	.reg_user_mr = vhca_reg_user_mr,
+	INIT_RDMA_OBJ_SIZE(ib_pd, vhca_pd, ibpd),
+};
+
+static int vhca_describe(struct vhca_port *port, struct ib_device *ibdev)
+{
+	ibdev->node_type = RDMA_NODE_IB_CA;
+	ibdev->phys_port_cnt = 1;
+	ibdev->num_comp_vectors = num_possible_cpus();
+	ibdev->local_dma_lkey = VHCA_LKEY;
+	ib_set_device_ops(ibdev, &vhca_device_ops);
+	ib_set_device_ops(ibdev, &vhca_port_ops);
+	ib_set_device_ops(ibdev, &vhca_ah_ops);
+	ib_set_device_ops(ibdev, &vhca_cq_ops);
+	ib_set_device_ops(ibdev, &vhca_qp_ops);
+
+	spin_lock_irq(&port->lock);
+	ibdev->node_guid = cpu_to_be64(port->state.node_guid);
+	memcpy(ibdev->node_desc, port->state.description, sizeof(ibdev->node_desc));
+	spin_unlock_irq(&port->lock);
+	/* The bridge has yet to say which node this is. */
+	return ibdev->node_guid ? 0 : -ENOLINK;
+}
+
+static int vhca_plug(struct vhca_port *port)
+{
+	struct vhca_dev *dev = ib_alloc_device(vhca_dev, ibdev);
+	char name[IB_DEVICE_NAME_MAX];
+	int err;
+
+	if (!dev)
+		return -ENOMEM;
+	dev->port = port;
+	snprintf(name, sizeof(name), "vhca%u", port->index);
+
+	vhca_port_set_event_target(port, NULL);
+	err = vhca_describe(port, &dev->ibdev) ?: ib_register_device(&dev->ibdev, name, NULL);
+	if (err) {
+		ib_dealloc_device(&dev->ibdev);
+		return err;
+	}
+	vhca_port_set_event_target(port, &dev->ibdev);
+	WRITE_ONCE(port->dev, dev);
+	return 0;
+}
+
+static void vhca_unplug(struct vhca_port *port)
+{
+	struct ib_device *ibdev = &port->dev->ibdev;
+	enum vhca_counter live;
+
+	vhca_port_set_event_target(port, NULL);
+	WRITE_ONCE(port->removing, true);
+	vhca_kick(port);
+	ib_unregister_device(ibdev);
+	WRITE_ONCE(port->removing, false);
+	vhca_port_change_capabilities(port, 0, U32_MAX);
+
+	for (live = VHCA_LIVE_PD; live <= VHCA_LIVE_AH; live++)
+		if (atomic64_read(&port->counters[live]))
+			vhca_violation(port, "objects outlived their device");
+	ib_dealloc_device(ibdev);
+	WRITE_ONCE(port->dev, NULL);
+}
+
+int vhca_set_present(struct vhca_port *port, bool present)
+{
+	int err = 0;
+
+	mutex_lock(&port->plug_mutex);
+	if (present && !port->dev)
+		err = vhca_plug(port);
+	else if (!present && port->dev)
+		vhca_unplug(port);
+	mutex_unlock(&port->plug_mutex);
+	return err;
+}
+
+static int vhca_port_init(struct vhca_port *port)
+{
+	port->index = port - vhca_ports;
+	port->knobs.max_ah = VHCA_DEFAULT_MAX_AH;
+	port->knobs.reorder_us = USEC_PER_MSEC;
+	port->state.state = IB_PORT_DOWN;
+	port->config.mtu = IB_MTU_4096;
+	/* Distinct QPNs show up a consumer that takes its peer's for its own. */
+	port->next_qpn = (port->index + 1) << 12;
+	prandom_seed_state(&port->random, port->index);
+	mutex_init(&port->plug_mutex);
+	spin_lock_init(&port->lock);
+	xa_init_flags(&port->qps, XA_FLAGS_ALLOC);
+	INIT_LIST_HEAD(&port->ahs);
+	INIT_LIST_HEAD(&port->ready_qps);
+	INIT_LIST_HEAD(&port->fired_cqs);
+	INIT_LIST_HEAD(&port->inbound);
+	return vhca_link_init(port);
+}
+
+static void vhca_ports_exit(void)
+{
+	struct vhca_port *port;
+
+	vhca_for_each_port(port)
+		vhca_set_present(port, false);
+	vhca_for_each_port(port) {
+		vhca_link_exit(port);
+		xa_destroy(&port->qps);
+	}
+}
+
+static int __init vhca_init(void)
+{
+	struct vhca_port *port;
+	int err = 0;
+
+	/* A port whose set-up failed is still fit for vhca_ports_exit(). */
+	vhca_for_each_port(port)
+		err = vhca_port_init(port) ?: err;
+	if (!err)
+		err = vhca_bridge_init();
+	if (err) {
+		vhca_ports_exit();
+		return err;
+	}
+	vhca_debugfs_init();
+	return 0;
+}
+
+static void __exit vhca_exit(void)
+{
+	vhca_debugfs_exit();
+	vhca_bridge_exit();
+	vhca_ports_exit();
+}
+
+module_init(vhca_init);
+module_exit(vhca_exit);
+MODULE_DESCRIPTION("Virtual InfiniBand adapter for tests");
+MODULE_LICENSE("Dual BSD/GPL");

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The receive queue, and the checks that a packet passes on its way there. */
+#include "vhca.h"
+
+#define VHCA_PKEY_FULL		BIT(15)
+#define VHCA_PKEY_BASE		GENMASK(14, 0)
+/* Stands where the GRH would be in a packet that has none. */
+#define VHCA_GRH_POISON		0xdb
+
+static void vhca_recv_complete(struct vhca_qp *qp, struct vhca_cqe *cqe)
+{
+	cqe->wc.wr_id = vhca_queue_at(&qp->rq, qp->rq.executed++)->wr_id;
+	cqe->wc.qp = &qp->ibqp;
+	vhca_cq_push(qp->ibqp.recv_cq, cqe);
+}
+
+static void vhca_recv_fail(struct vhca_qp *qp, enum ib_wc_status status)
+{
+	struct vhca_cqe cqe = { .wc.status = status };
+
+	vhca_recv_complete(qp, &cqe);
+}
+
+void vhca_recv_flush(struct vhca_qp *qp)
+{
+	while (qp->rq.executed != qp->rq.posted)
+		vhca_recv_fail(qp, IB_WC_WR_FLUSH_ERR);
+}
+
+static int vhca_recv_enqueue(struct vhca_qp *qp, const struct ib_recv_wr *wr)
+{
+	struct vhca_wqe *wqe = vhca_queue_at(&qp->rq, qp->rq.posted);
+
+	if (qp->state == IB_QPS_RESET || (u32)wr->num_sge > qp->rq.max_sge)
+		return -EINVAL;
+	if (qp->rq.posted - qp->rq.executed >= qp->rq.depth)
+		return -ENOMEM;
+
+	wqe->wr_id = wr->wr_id;
+	wqe->num_sge = wr->num_sge;
+	memcpy(wqe->sges, wr->sg_list, wr->num_sge * sizeof(*wqe->sges));
+	qp->rq.posted++;
+	return 0;
+}
+
+int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		   const struct ib_recv_wr **bad_wr)
+{
+	struct vhca_qp *qp = to_vhca_qp(ibqp);
+	struct vhca_port *port = qp->port;
+	unsigned long flags;
+	int err = 0;
+
+	spin_lock_irqsave(&port->lock, flags);
+	for (; wr; wr = wr->next) {
+		err = vhca_post_fails(qp, VHCA_FAULT_POST_RECV) ? -EIO : vhca_recv_enqueue(qp, wr);
+		if (err) {
+			*bad_wr = wr;
+			break;
+		}
+	}
+	if (qp->state == IB_QPS_ERR)
+		vhca_recv_flush(qp);
+	if (port->inbound_count)
+		vhca_kick(port);
+	spin_unlock_irqrestore(&port->lock, flags);
+	return err;
+}
+
+static struct vhca_qp *vhca_recv_find_qp(struct vhca_port *port, u32 qpn)
+{
+	struct vhca_qp *qp = xa_load(&port->qps, qpn);
+
+	return qp && qp->state >= IB_QPS_RTR && qp->state != IB_QPS_ERR ? qp : NULL;
+}
+
+/* Whether a packet for @qpn would be lost only for want of a posted receive. */
+bool vhca_recv_starved(struct vhca_port *port, u32 qpn)
+{
+	struct vhca_qp *qp = vhca_recv_find_qp(port, qpn);
+
+	return qp && qp->rq.executed == qp->rq.posted;
+}
+
+/* Two limited members of a partition cannot talk. */
+static bool vhca_pkeys_match(u16 ours, u16 theirs)
+{
+	return (ours & VHCA_PKEY_BASE) && !((ours ^ theirs) & VHCA_PKEY_BASE) &&
+	       ((ours | theirs) & VHCA_PKEY_FULL);
+}
+
+/* QP0 ignores partitions, QP1 is in all of the port's, and others are in one. */
+static int vhca_recv_pkey_index(const struct vhca_qp *qp, u16 pkey)
+{
+	const u16 *table = qp->port->state.pkeys;
+	int i;
+
+	if (qp->ibqp.qp_type == IB_QPT_SMI)
+		return 0;
+	if (qp->ibqp.qp_type == IB_QPT_UD)
+		return vhca_pkeys_match(table[qp->pkey_index], pkey) ? qp->pkey_index : -ENOENT;
+	for (i = 0; i < VHCA_PKEYS; i++)
+		if (vhca_pkeys_match(table[i], pkey))
+			return i;
+	return -ENOENT;
+}
+
+static bool vhca_recv_gid_matches(const struct vhca_port_state *state, const struct vhca_grh *grh)
+{
+	return be64_to_cpu(grh->dgid[1]) == state->port_guid &&
+	       (be64_to_cpu(grh->dgid[0]) == state->subnet_prefix ||
+		be64_to_cpu(grh->dgid[0]) == VHCA_LINK_LOCAL_PREFIX);
+}
+
+/* Returns the counter that the packet belongs in. */
+static enum vhca_counter vhca_recv_check(struct vhca_port *port, const struct vhca_qp *qp,
+					 const struct vhca_header *header)
+{
+	if (!vhca_port_carries(port, header->dqpn))
+		return VHCA_RX_PORT_DOWN;
+	if (header->length > ib_mtu_enum_to_int(port->config.mtu) ||
+	    (vhca_qpn_is_special(header->dqpn) && header->length != VHCA_MAD_SIZE))
+		return VHCA_RX_BAD_LENGTH;
+	if (header->has_grh && !vhca_recv_gid_matches(&port->state, &header->grh))
+		return VHCA_RX_BAD_GID;
+	if (!qp)
+		return VHCA_RX_NO_QP;
+	if (vhca_recv_pkey_index(qp, header->pkey) < 0)
+		return VHCA_RX_BAD_PKEY;
+	if (qp->ibqp.qp_type != IB_QPT_SMI && header->qkey != qp->qkey)
+		return VHCA_RX_BAD_QKEY;
+	if (qp->rq.executed == qp->rq.posted)
+		return VHCA_RX_NO_BUFFER;
+	return VHCA_RX_PACKETS;
+}
+
+static enum ib_wc_status vhca_recv_scatter(const struct vhca_wqe *wqe, u32 offset,
+					   const void *data, u32 length)
+{
+	const struct ib_sge *sge;
+
+	for (sge = wqe->sges; length && sge < wqe->sges + wqe->num_sge; sge++) {
+		void *target = vhca_sge_address(sge);
+		u32 piece;
+
+		if (!target)
+			return IB_WC_LOC_PROT_ERR;
+		if (offset >= sge->length) {
+			offset -= sge->length;
+			continue;
+		}
+		piece = min(length, sge->length - offset);
+		memcpy(target + offset, data, piece);
+		data += piece;
+		length -= piece;
+		offset = 0;
+	}
+	return length ? IB_WC_LOC_LEN_ERR : IB_WC_SUCCESS;
+}
+
+static enum ib_wc_status vhca_recv_place(struct vhca_qp *qp, const struct vhca_packet *packet)
+{
+	const struct vhca_wqe *wqe = vhca_queue_at(&qp->rq, qp->rq.executed);
+	struct vhca_grh grh = packet->header.grh;
+
+	if (!packet->header.has_grh)
+		memset(&grh, VHCA_GRH_POISON, sizeof(grh));
+	return vhca_recv_scatter(wqe, 0, &grh, sizeof(grh)) ?:
+	       vhca_recv_scatter(wqe, sizeof(grh), packet->payload, packet->header.length);
+}
+
+static void vhca_recv_succeed(struct vhca_qp *qp, const struct vhca_header *header)
+{
+	struct vhca_cqe cqe = {
+		.wc.opcode = IB_WC_RECV,
+		.wc.byte_len = sizeof(header->grh) + header->length,
+		.wc.ex.imm_data = header->imm,
+		.wc.src_qp = header->sqpn,
+		.wc.slid = header->slid,
+		.wc.wc_flags = (header->has_grh ? IB_WC_GRH : 0) |
+			       (header->has_imm ? IB_WC_WITH_IMM : 0),
+		.wc.sl = header->sl,
+		.wc.dlid_path_bits = header->dlid & (BIT(qp->port->state.lmc) - 1),
+		.wc.port_num = 1,
+	};
+
+	/* The index is defined for QP1 alone. */
+	if (qp->ibqp.qp_type == IB_QPT_GSI)
+		cqe.wc.pkey_index = vhca_recv_pkey_index(qp, header->pkey);
+	atomic64_add(header->length, &qp->port->counters[VHCA_RX_BYTES]);
+	vhca_recv_complete(qp, &cqe);
+}
+
+void vhca_recv_packet(struct vhca_port *port, const struct vhca_packet *packet)
+{
+	struct vhca_qp *qp = vhca_recv_find_qp(port, packet->header.dqpn);
+	enum vhca_counter verdict = vhca_recv_check(port, qp, &packet->header);
+	enum ib_wc_status status;
+
+	lockdep_assert_held(&port->lock);
+	vhca_count(port, verdict);
+	if (verdict != VHCA_RX_PACKETS)
+		return;
+
+	status = vhca_recv_place(qp, packet);
+	if (status == IB_WC_SUCCESS) {
+		vhca_recv_succeed(qp, &packet->header);
+	} else {
+		vhca_recv_fail(qp, status);
+		vhca_qp_enter_error(qp);
+	}
+}
