@@ -8,6 +8,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/sample"
 
+# shellcheck disable=SC2120
 run() {
 	"$UDLINK_SRC/selftests/runner/run" --from "$work" --results "$work/results" "$@"
 }

@@ -47,11 +47,11 @@ is_chosen() {
 	local pattern in_suite=
 
 	[[ ${setting[suite]} != "$suite" && ! $list ]] || in_suite=1
-	((${#patterns[@]})) || [[ ! $in_suite ]] || return 0
+	[[ ${patterns[*]} || ! $in_suite ]] || return 0
 	for pattern in "${patterns[@]}"; do
 		# shellcheck disable=SC2053 # Patterns may hold wildcards.
 		if [[ $1 == "$pattern" ]] || [[ $in_suite && ($1 == $pattern || $1 == $pattern/*) ]]; then
-			matched[$pattern]=1
+			matched+=(["$pattern"]=1)
 			return 0
 		fi
 	done

@@ -77,6 +77,7 @@ set_up_output() {
 # The host writes to this port when time runs out.
 explain_timeout() {
 	read -r _ <"$(within 20 port alarm)" || return
+	# shellcheck disable=SC2009
 	ps -o pid,stat,args | grep -v ' \[.*]$' >/dev/console
 	dmesg -n 7
 	echo w >/proc/sysrq-trigger
