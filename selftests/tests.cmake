@@ -35,3 +35,11 @@ function(udlink_gtest name)
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
 endfunction()
+
+# udlink_guest_tests(NAME...): a kselftest from each NAME.c, with support/.
+function(udlink_guest_tests)
+  foreach(name IN LISTS ARGN)
+    udlink_kselftest(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE test_support)
+  endforeach()
+endfunction()
