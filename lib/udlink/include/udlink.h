@@ -6,6 +6,7 @@
  *
  * Any number of threads may submit on an endpoint at once. One thread at a
  * time reaps: udlink_poll(), udlink_wait(), udlink_peek() and udlink_mad_call().
+ * A second gets -EBUSY, and any call in a forked child gets -EPERM.
  * No call is a cancellation point, and the library starts no thread.
  *
  * An operation that a call accepts completes exactly once. Past the endpoint's
@@ -37,6 +38,13 @@ int udlink_list_ports(struct udlink_port_info *ports, size_t max);
 
 /* Finds "DEVICE[:PORT]"; NULL means UDLINK_DEVICE, or the first active port, InfiniBand first. */
 int udlink_find_port(const char *device, struct udlink_port_info *port);
+
+#define UDLINK_MAY_SEND (1U << 0)   /* datagrams and messages */
+#define UDLINK_MAY_QUERY (1U << 1)  /* a query-only MAD endpoint */
+#define UDLINK_MAY_MANAGE (1U << 2) /* any MAD */
+
+/* Returns the UDLINK_MAY_* that the port's device nodes grant this process. */
+int udlink_port_rights(const struct udlink_port_info *port);
 
 /* Reads a port's sysfs counters. Fills up to max and returns how many exist. */
 int udlink_port_counters(const struct udlink_port_info *port, struct udlink_counter *counters,

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The completion ring. Only the reaping thread uses it.
+#pragma once
+
+#include <vector>
+
+#include <udlink.h>
+
+#include "system.hpp"
+
+namespace udlink::detail {
+
+class CompletionQueue {
+public:
+    CompletionQueue(const Descriptor &descriptor, const Mapping &mapping,
+                    const udlink_setup &setup);
+
+    // The oldest entry not yet taken, or null.
+    [[nodiscard]] const udlink_cqe *front() const noexcept;
+    [[nodiscard]] const std::byte *front_slot() const noexcept;
+
+    // Takes the front entry. Its slot, and its long MAD, stay until release().
+    void pop() noexcept;
+
+    // Takes the front entry, whose long MAD now belongs to the caller.
+    void pop_keeping_long_mad() noexcept;
+
+    // Tells the kernel what was taken. With stay_readable, it still counts the last as ready.
+    void publish(bool stay_readable) noexcept;
+
+    void release() noexcept;
+
+    // Half the ring stays free, so that arrivals find room while the caller reads.
+    [[nodiscard]] bool may_hold_more() const noexcept
+    {
+        return next_ - released_ < setup_.cq_entries / 2;
+    }
+
+    [[nodiscard]] bool overflowed() const noexcept
+    {
+        return load_acquire(rings_.flags) & UDLINK_RING_OVERFLOW;
+    }
+
+    // Zero, or why the endpoint ended.
+    [[nodiscard]] int error() const noexcept { return load_acquire(rings_.error); }
+
+    // Whether the long MAD that begins in this slot has left the kernel; null if it is no slot.
+    [[nodiscard]] uint8_t *fetched_mark(const void *slot) noexcept;
+
+    void discard_long_mad(uint32_t handle) const noexcept;
+
+private:
+    [[nodiscard]] size_t index(uint32_t position) const noexcept
+    {
+        return position & (setup_.cq_entries - 1);
+    }
+
+    const Descriptor &descriptor_;
+    const udlink_setup &setup_;
+    udlink_rings &rings_;
+    const udlink_cqe *const entries_;
+    const std::byte *const slots_;
+    // Running positions: released_ <= published_ <= next_.
+    uint32_t next_ = 0;
+    uint32_t published_ = 0;
+    uint32_t released_ = 0;
+    std::vector<uint8_t> fetched_; // by index
+};
+
+} // namespace udlink::detail

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "endpoint.hpp"
+
+using namespace udlink::detail;
+
+int udlink_dgram_send(udlink_endpoint *endpoint, const udlink_addr *to, const void *data,
+                      size_t len, uint32_t flags, uint64_t user_data)
+{
+    if (const int error = endpoint->expect(UDLINK_SERVICE_DATAGRAM))
+        return error;
+    if (!to || (len && !data))
+        return -EINVAL;
+    udlink_sqe entry{};
+    entry.opcode = UDLINK_OP_DGRAM_SEND;
+    entry.flags = entry_flags(flags);
+    entry.user_data = user_data;
+    entry.len = len;
+    entry.addr = *to;
+    return endpoint->submissions.submit(entry, data, len, flags);
+}
+
+int udlink_reply(udlink_endpoint *endpoint, const udlink_completion *received, const void *data,
+                 size_t len, uint32_t flags, uint64_t user_data)
+{
+    if (received->type == UDLINK_CQE_DGRAM)
+        return udlink_dgram_send(endpoint, &received->peer, data, len, flags, user_data);
+    if (received->type != UDLINK_CQE_MAD)
+        return -EINVAL;
+
+    udlink_mad reply{};
+    reply.to = &received->peer;
+    reply.data = data;
+    reply.len = len;
+    reply.user_data = user_data;
+    reply.agent = received->source;
+    reply.flags = flags;
+    return udlink_mad_send(endpoint, &reply);
+}

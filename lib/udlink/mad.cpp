@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <infiniband/umad_types.h>
+
+#include "endpoint.hpp"
+#include "error.hpp"
+
+using namespace udlink::detail;
+
+namespace {
+
+constexpr uint32_t default_timeout_ms = 1000;
+constexpr uint32_t default_retries = 2;
+
+bool needs_qp0(const udlink_agent_attr &attr) noexcept
+{
+    return attr.flags & UDLINK_AGENT_SMI || attr.mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED ||
+           attr.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+}
+
+int explain_register(udlink_endpoint &endpoint, const udlink_agent_attr &attr, int error) noexcept
+{
+    udlink_port_info port;
+    if (const int lost = udlink_query_port(&endpoint, 0, &port))
+        return fail(-lost, "cannot register an agent: %s", error_text(-lost));
+    if (needs_qp0(attr) && !(port.flags & UDLINK_PORT_HAS_QP0))
+        return fail(error, "%s:%u has no QP0%s; subnet management needs an InfiniBand port",
+                    port.ibdev, port.port,
+                    port.link_layer == UDLINK_LINK_ETHERNET ? ", as it is an Ethernet port" : "");
+    if (error == EADDRINUSE)
+        return fail(error,
+                    "another agent on %s:%u serves these methods of class %#04x; stop its "
+                    "program or choose another port",
+                    port.ibdev, port.port, attr.mgmt_class);
+    if (error == EPERM && endpoint.setup.features & UDLINK_FEAT_QUERY_ONLY)
+        return fail(error,
+                    "this endpoint may only query; the agent needs read and write access to "
+                    "/dev/infiniband/udlink_mad%u",
+                    port.index);
+    return fail(error, "cannot register an agent for class %#04x, version %u, on %s:%u: %s",
+                attr.mgmt_class, attr.class_version, port.ibdev, port.port, error_text(error));
+}
+
+} // namespace
+
+int udlink_agent_register(udlink_endpoint *endpoint, const udlink_agent_attr *attr)
+{
+    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
+        return fail(-error, "agents need a MAD endpoint that this process opened");
+    const int agent = endpoint->descriptor.control(UDLINK_IOC_AGENT_REGISTER, attr);
+    return agent < 0 ? explain_register(*endpoint, *attr, -agent) : agent;
+}
+
+int udlink_agent_unregister(udlink_endpoint *endpoint, uint32_t agent)
+{
+    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
+        return error;
+    // Queued sends must not reach the next agent that gets this number.
+    endpoint->submissions.drain();
+    return endpoint->descriptor.control(UDLINK_IOC_AGENT_UNREGISTER, &agent);
+}
+
+int udlink_mad_window(udlink_endpoint *endpoint, uint32_t window)
+{
+    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
+        return error;
+    return endpoint->descriptor.control(UDLINK_IOC_MAD_WINDOW, &window);
+}
+
+int udlink_mad_send(udlink_endpoint *endpoint, const udlink_mad *mad)
+{
+    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
+        return error;
+    if (!mad->to || !mad->data || mad->retries > UINT16_MAX || mad->reserved[0] || mad->reserved[1])
+        return -EINVAL;
+    if (!mad->timeout_ms)
+        endpoint->lingers.store(true, std::memory_order_relaxed);
+
+    udlink_sqe entry{};
+    entry.opcode = UDLINK_OP_MAD_SEND;
+    entry.flags = entry_flags(mad->flags) & ~UDLINK_CHECKED;
+    entry.user_data = mad->user_data;
+    entry.len = mad->len;
+    entry.target = mad->agent;
+    entry.timeout_ms = mad->timeout_ms;
+    entry.retries = mad->retries;
+    entry.addr = *mad->to;
+    if (mad->len <= UDLINK_MAD_SIZE && !(mad->flags & UDLINK_CHECKED))
+        return endpoint->submissions.submit(entry, mad->data, mad->len, mad->flags);
+    entry.buf = reinterpret_cast<uintptr_t>(mad->data);
+    return endpoint->descriptor.control(UDLINK_IOC_MAD_SEND, &entry);
+}
+
+ssize_t udlink_mad_call(udlink_endpoint *endpoint, const udlink_mad *request, void *reply,
+                        size_t size)
+{
+    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
+        return error;
+    udlink_mad mad = *request;
+    // The wait hands it over, and it must complete.
+    mad.flags = (mad.flags | UDLINK_MORE) & ~UDLINK_SILENT;
+    if (!mad.timeout_ms) {
+        mad.timeout_ms = default_timeout_ms;
+        mad.retries = default_retries;
+    }
+    return endpoint->reaper.call(mad, reply, size);
+}
+
+ssize_t udlink_mad_fetch(udlink_endpoint *endpoint, const udlink_completion *completion,
+                         void *buffer, size_t size)
+{
+    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
+        return error;
+    return endpoint->reaper.fetch(*completion, buffer, size);
+}
