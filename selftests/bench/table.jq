@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# Two Markdown tables from bench.json: the results, and what lies behind them.
+
+# Three significant digits.
+def figure:
+  if . == null then "-"
+  elif . <= 0 then tostring
+  else (log10 | floor - 2) as $power
+    | if $power >= 0 then (. / pow(10; $power) | round) * pow(10; $power)
+      else (. * pow(10; -$power) | round) / pow(10; -$power) end
+    | tostring
+  end;
+
+def line: "| " + (map(gsub("\\|"; "\\|")) | join(" | ")) + " |";
+def heading: line, (map("---") | line);
+
+def with_unit($unit): if . == null then "-" else "\(figure) \($unit)" end;
+
+def both(f): [.sides.udlink, .sides[.beside // empty] | f | figure] | join(" / ");
+
+(["Work", "Kernel", "udlink", "Beside", "Ratio (range)", "Target", "Met"] | heading),
+(.[] | .unit as $unit | [
+  .title, .kernel, (.udlink | with_unit($unit)),
+  (if .beside then "\(.beside): \(.peer | with_unit($unit))" else "-" end),
+  (if .ratio then "\(.ratio | figure) (\(.ratio_min | figure) to \(.ratio_max | figure))" else "-" end),
+  (if .target then "\(.bound) \(.target)" else "-" end),
+  (.error // if .met == null then "-" elif .met then "yes" else "no" end)
+] | line),
+"",
+"Each cell below is udlink / its peer.",
+"",
+(["Row", "Kernel", "p50 (us)", "p99 (us)", "CPU per operation (us)", "Instructions per operation"]
+ | heading),
+(.[] | [.name, .kernel, both(.p50), both(.p99), both(.cpu_us_per_op), both(.instructions_per_op)] | line)
