@@ -39,7 +39,7 @@ def summarise($samples):
       (turns("time"; $side) | length) != $row.rounds
       or (turns("instructions"; $side) | length) != ($row.icount_rounds // 0);
 
-  (.better == "higher" or (.better == "" and (.unit | endswith("/s")))) as $higher
+  (.better == "higher" or (.better != "lower" and (.unit | endswith("/s")))) as $higher
   | (.target | startswith("<")) as $at_most
   | (.target[2:] | if . == "" then null else tonumber end) as $target
   | (.peers | split("\n") | map(select(. != ""))) as $peers
