@@ -3,8 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "support.h"
+
+/* No test gives a port more GIDs than this. */
+#define GIDS_IN_USE 16
 
 bool fabric_is_ib(void)
 {
@@ -83,29 +87,63 @@ struct test_port port_find(enum side side)
 	return port_find_named(side == NEAR ? "vhca0" : "vhca1");
 }
 
-/* GIDs come from a workqueue, some time after the port is up. */
-static bool has_both_gids(void)
+int gid_index_of(const struct test_port *port, const struct udlink_addr *addr)
 {
-	return !shell("gids=$(cat /sys/class/infiniband/rxe0/ports/1/gids/[0-7]); %s",
-		      "case $gids in *2001:0db8*ffff:c000*|*ffff:c000*2001:0db8*) ;; *) false; esac");
+	for (int index = 0; index < GIDS_IN_USE; index++) {
+		uint8_t gid[16];
+
+		inet_pton(AF_INET6, file_text("/sys/class/infiniband/%s/ports/%u/gids/%d",
+					      port->info.ibdev, port->info.port, index), gid);
+		if (!memcmp(gid, addr->gid, sizeof(gid)))
+			return index;
+	}
+	return -1;
 }
 
-void roce_set_link(const struct test_port *port, bool up)
+/* GIDs come from a workqueue, some time after the port is up. */
+static void await_gids(const struct test_port *port)
 {
-	REQUIRE(!shell("ip link set eth0 %s", up ? "up" : "down"));
+	struct udlink_addr ipv4 = addr_of_node(this_node(), AF_INET);
+
+	if (!fabric_is_ib())
+		REQUIRE(EVENTUALLY(gid_index_of(port, &ipv4) >= 0 &&
+				   gid_index_of(port, &port->addr) >= 0));
+}
+
+static void vhca_set(const struct test_port *port, const char *name, bool value)
+{
+	MUST(file_write(value ? "1" : "0", "/sys/kernel/debug/vhca/%s/%s", port->info.ibdev, name));
+}
+
+void port_set_link(const struct test_port *port, bool up)
+{
+	if (fabric_is_ib())
+		vhca_set(port, "link_down", !up);
+	else
+		REQUIRE(!shell("ip link set eth0 %s", up ? "up" : "down"));
 	REQUIRE(EVENTUALLY(is_active(port->device) == up));
 	if (up)
-		REQUIRE(EVENTUALLY(has_both_gids()));
+		await_gids(port);
 }
 
-void roce_remove_device(void)
+void port_remove(const struct test_port *port)
 {
-	REQUIRE(!shell("rdma link delete rxe0"));
+	if (fabric_is_ib())
+		vhca_set(port, "present", false);
+	else
+		REQUIRE(!shell("rdma link delete %s", port->info.ibdev));
 }
 
-struct test_port roce_add_device(void)
+void port_renew(struct test_port *port)
 {
-	REQUIRE(!shell("ip link set eth0 up && rdma link add rxe0 type rxe netdev eth0"));
-	REQUIRE(EVENTUALLY(has_both_gids()));
-	return port_find(NEAR);
+	if (!access(port->sysfs, F_OK))
+		port_remove(port);
+	if (fabric_is_ib()) {
+		vhca_set(port, "link_down", false);
+		vhca_set(port, "present", true);
+	} else {
+		REQUIRE(!shell("ip link set eth0 up && rdma link add rxe0 type rxe netdev eth0"));
+	}
+	*port = port_find_named(port->device);
+	await_gids(port);
 }

@@ -32,12 +32,16 @@ struct udlink_addr addr_of_node(unsigned int node, int family);
 /* The same place under a flow label of its own, and so a new destination. */
 struct udlink_addr addr_variant(struct udlink_addr addr, unsigned int number);
 
+/* Where a GID lies in the port's table, or -1. */
+int gid_index_of(const struct test_port *port, const struct udlink_addr *addr);
+
 /* $UDLINK_NODE */
 unsigned int this_node(void);
 
-/* RoCE only. These return once udlink has seen the change. */
-void roce_set_link(const struct test_port *port, bool up);
-void roce_remove_device(void);
-struct test_port roce_add_device(void);
+/* These return once udlink has seen the change. */
+void port_set_link(const struct test_port *port, bool up);
+void port_remove(const struct test_port *port);
+/* Replaces the device, whatever was done to it, and updates port. */
+void port_renew(struct test_port *port);
 
 #endif

@@ -10,6 +10,7 @@
 #include "endpoint.h"
 #include "fabric.h"
 #include "mad.h"
+#include "peer.h"
 #include "process.h"
 #include "raw.h"
 #include "sysfs.h"

@@ -68,6 +68,12 @@ long port_counter(const struct test_port *port, const char *name)
 	return atol(file_text("%s/counters/%s", port->sysfs, name));
 }
 
+bool port_is_unused(const struct test_port *port)
+{
+	return !port_counter(port, "endpoints") && !port_counter(port, "qps") &&
+	       !port_counter(port, "cqs") && !port_counter(port, "dest_in_use");
+}
+
 long tunable_get(const struct test_port *port, const char *name)
 {
 	return atol(file_text("%s/%s", port->sysfs, name));

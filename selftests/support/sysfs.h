@@ -14,6 +14,9 @@ __printf(2, 3) int file_write(const char *text, const char *path_format, ...);
 long text_field(const char *text, const char *key);
 
 long port_counter(const struct test_port *port, const char *name);
+/* Whether no endpoint is left on the port, nor anything that one held. */
+bool port_is_unused(const struct test_port *port);
+
 long tunable_get(const struct test_port *port, const char *name);
 void tunable_set(const struct test_port *port, const char *name, long value);
 
