@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* An endpoint's protocol state as a whole: its rails, its rounds and its end. */
+#include "internal.h"
+
+#define udlink_for_each_slot(slot, proto) \
+	for (slot = 0; slot < (proto)->slot_count; slot++)
+
+static void udlink_proto_init_lists(struct udlink_proto *proto)
+{
+	INIT_LIST_HEAD(&proto->ready);
+	INIT_LIST_HEAD(&proto->turns);
+	INIT_LIST_HEAD(&proto->starved);
+	INIT_LIST_HEAD(&proto->forgotten);
+	INIT_LIST_HEAD(&proto->retries);
+	INIT_LIST_HEAD(&proto->for_handlers);
+	INIT_LIST_HEAD(&proto->exact);
+	INIT_LIST_HEAD(&proto->masked);
+	INIT_LIST_HEAD(&proto->arrivals[UDLINK_SPACE_TAGGED]);
+	INIT_LIST_HEAD(&proto->arrivals[UDLINK_SPACE_UNTAGGED]);
+}
+
+/* The host then adds at least one rail. */
+int udlink_proto_init(struct udlink_proto *proto,
+		      const struct udlink_proto_config *config)
+{
+	int err;
+
+	memset(proto, 0, sizeof(*proto));
+	proto->config = *config;
+	proto->retry_at = UDLINK_NEVER;
+	proto->linger_until = UDLINK_NEVER;
+	proto->mtu = UDLINK_WIRE_MAX_MTU;
+	proto->last_session = -2;
+	udlink_proto_init_lists(proto);
+	udlink_stocks_init(proto);
+	udlink_budgets_init(proto);
+
+	err = udlink_table_init(&proto->peers, proto) ?:
+	      udlink_table_init(&proto->outgoing, proto) ?:
+	      udlink_table_init(&proto->incoming, proto) ?:
+	      udlink_table_init(&proto->posted, proto) ?:
+	      udlink_table_init(&proto->unexpected, proto);
+	if (err)
+		udlink_proto_destroy(proto);
+	return err;
+}
+
+static void udlink_proto_destroy_peer(struct udlink_peer *peer)
+{
+	struct udlink_incoming *in;
+	struct hlist_node *next;
+
+	if (!peer->error)
+		udlink_session_end(peer, -ECANCELED);
+	hlist_for_each_entry_safe(in, next, &peer->incoming, of_peer) {
+		if (in->state == UDLINK_INCOMING_UNEXPECTED ||
+		    in->state == UDLINK_INCOMING_CLAIMED)
+			udlink_match_withdraw(in);
+		udlink_incoming_free(in);
+	}
+	udlink_peer_free(peer);
+	cond_resched();
+}
+
+/* Once used, it must be closed first, though it need not have finished. */
+void udlink_proto_destroy(struct udlink_proto *proto)
+{
+	u32 slot;
+
+	udlink_for_each_slot(slot, proto)
+		if (proto->slots[slot])
+			udlink_proto_destroy_peer(proto->slots[slot]);
+	udlink_host_free(proto, proto->slots);
+	udlink_table_destroy(&proto->unexpected);
+	udlink_table_destroy(&proto->posted);
+	udlink_table_destroy(&proto->incoming);
+	udlink_table_destroy(&proto->outgoing);
+	udlink_table_destroy(&proto->peers);
+	udlink_stocks_destroy(proto);
+}
+
+/*
+ * @depth is that of the rail's receive queue. The host then sets the rail.
+ * Return: its number, or -EBUSY once a peer may have learned the rails.
+ */
+int udlink_proto_add_rail(struct udlink_proto *proto, u32 mtu, u32 depth)
+{
+	struct udlink_proto_rail *rail;
+
+	if (proto->rail_count == UDLINK_WIRE_RAILS)
+		return -ENOSPC;
+	if (proto->peer_count)
+		return -EBUSY;
+
+	rail = &proto->rails[proto->rail_count];
+	rail->depth = depth;
+	rail->epoch = 1;
+	proto->mtu = min(proto->mtu, mtu);
+	return proto->rail_count++;
+}
+
+static struct udlink_peer *udlink_proto_live_peer(struct udlink_proto *proto,
+						  u32 slot)
+{
+	struct udlink_peer *peer = proto->slots[slot];
+
+	return peer && !peer->error ? peer : NULL;
+}
+
+void udlink_proto_set_rail(struct udlink_proto *proto, u32 rail,
+			   const struct udlink_wire_rail *address, bool up)
+{
+	struct udlink_peer *peer;
+	struct udlink_path *path;
+	u32 slot;
+
+	proto->rails[rail].address = *address;
+	if (proto->rails[rail].up == up)
+		return;
+	proto->rails[rail].up = up;
+
+	udlink_for_each_slot(slot, proto) {
+		peer = udlink_proto_live_peer(proto, slot);
+		if (!peer)
+			continue;
+		udlink_for_each_path(path, peer) {
+			if (path->rail != rail)
+				continue;
+			udlink_path_suspend(peer, path);
+			path->probes = 0;
+			path->probe_due = false;
+		}
+	}
+}
+
+void udlink_proto_address(const struct udlink_proto *proto,
+			  struct udlink_wire_address *address)
+{
+	*address = (struct udlink_wire_address){
+		.version = UDLINK_WIRE_VERSION,
+		.mtu = cpu_to_be16(proto->mtu),
+		.incarnation = cpu_to_be64(proto->config.incarnation),
+		.rail = proto->rails[0].address,
+	};
+}
+
+static void udlink_proto_stop_lingering(struct udlink_proto *proto)
+{
+	struct udlink_peer *peer;
+	u32 slot;
+
+	proto->linger_until = UDLINK_NEVER;
+	udlink_for_each_slot(slot, proto) {
+		peer = udlink_proto_live_peer(proto, slot);
+		if (!peer)
+			continue;
+		udlink_session_drop_sends(peer, -ECANCELED);
+		udlink_peer_wake(peer);
+	}
+}
+
+/* Return: when to call again, if nothing else happens before. */
+u64 udlink_proto_progress(struct udlink_proto *proto, u64 now)
+{
+	proto->now = now;
+	proto->retry_at = UDLINK_NEVER;
+	if (now >= proto->linger_until)
+		udlink_proto_stop_lingering(proto);
+	udlink_timers_run(proto);
+	udlink_delivery_retry(proto);
+	udlink_budgets_feed_starved(proto);
+	udlink_transmit(proto);
+	return min(udlink_timers_next(proto),
+		   min(proto->retry_at, proto->linger_until));
+}
+
+static void udlink_proto_close_peer(struct udlink_peer *peer, int error)
+{
+	struct udlink_outgoing *out;
+	struct udlink_incoming *in;
+	struct hlist_node *next;
+
+	hlist_for_each_entry_safe(out, next, &peer->outgoing, of_peer)
+		udlink_outgoing_close(out, error);
+	hlist_for_each_entry_safe(in, next, &peer->incoming, of_peer)
+		if (in->state == UDLINK_INCOMING_MATCHED)
+			udlink_delivery_stop(in, error);
+
+	if (!peer->error && !peer->contacted && !udlink_session_has_traffic(peer))
+		udlink_session_end(peer, error);
+	udlink_peer_wake(peer);
+}
+
+static void udlink_proto_fail_posted(struct udlink_proto *proto,
+				     struct list_head *queue, int error)
+{
+	struct udlink_posted *posted, *next;
+
+	list_for_each_entry_safe(posted, next, queue, queue)
+		udlink_posted_fail(proto, posted, error);
+}
+
+/*
+ * Complete every operation with @error, and take no more. What the program
+ * was told had been sent has until @deadline to arrive; each peer then gets a
+ * goodbye. The host goes on with packets and progress until
+ * udlink_proto_closed(), or for as long as it cares to.
+ */
+void udlink_proto_close(struct udlink_proto *proto, int error, u64 deadline)
+{
+	u32 slot;
+
+	if (proto->closing)
+		return;
+	proto->closing = true;
+	proto->linger_until = deadline;
+	udlink_proto_fail_posted(proto, &proto->exact, error);
+	udlink_proto_fail_posted(proto, &proto->masked, error);
+	udlink_for_each_slot(slot, proto)
+		if (proto->slots[slot])
+			udlink_proto_close_peer(proto->slots[slot], error);
+}
