@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Chance, time, and memory that lasts as long as a world. */
+#include <stdlib.h>
+
+#include "sim.h"
+
+struct event {
+	u64 time;
+	u64 order;
+	void (*action)(void *argument);
+	void *argument;
+};
+
+struct block {
+	struct block *next;
+	max_align_t memory[];
+};
+
+struct world world;
+
+static unsigned short random_state[3];
+static struct block *blocks;
+static struct event *events;
+static size_t event_count, event_room;
+static u64 event_order;
+
+void random_seed(u64 seed)
+{
+	/* Neighbouring seeds must not begin alike. */
+	seed = (seed + 1) * 0x9e3779b97f4a7c15ULL >> 16;
+	for (size_t i = 0; i < ARRAY_SIZE(random_state); i++)
+		random_state[i] = seed >> 16 * i;
+}
+
+u64 random_below(u64 limit)
+{
+	u64 high = (u32)jrand48(random_state);
+
+	return (high << 32 | nrand48(random_state) >> 1 | (high & 3) << 30) % limit;
+}
+
+bool chance(u32 thousandths)
+{
+	return thousandths && random_below(1000) < thousandths;
+}
+
+void *world_alloc(size_t size)
+{
+	struct block *block = calloc(1, sizeof(*block) + size);
+
+	CHECK(block);
+	block->next = blocks;
+	blocks = block;
+	return block->memory;
+}
+
+static bool event_precedes(const struct event *a, const struct event *b)
+{
+	return a->time != b->time ? a->time < b->time : a->order < b->order;
+}
+
+void world_at(u64 time, void (*action)(void *), void *argument)
+{
+	struct event event = { max(time, world.now), event_order++, action, argument };
+	size_t hole = event_count++;
+
+	if (event_count > event_room) {
+		event_room = 2 * event_count;
+		events = reallocarray(events, event_room, sizeof(*events));
+		CHECK(events);
+	}
+	for (; hole && event_precedes(&event, &events[(hole - 1) / 2]); hole = (hole - 1) / 2)
+		events[hole] = events[(hole - 1) / 2];
+	events[hole] = event;
+}
+
+static struct event event_pop(void)
+{
+	struct event first = events[0], last = events[--event_count];
+	size_t hole = 0, child;
+
+	for (; (child = 2 * hole + 1) < event_count; hole = child) {
+		child += child + 1 < event_count &&
+			 event_precedes(&events[child + 1], &events[child]);
+		if (event_precedes(&last, &events[child]))
+			break;
+		events[hole] = events[child];
+	}
+	events[hole] = last;
+	return first;
+}
+
+/* Return: false if nothing happens up to @limit. */
+bool world_step(u64 limit)
+{
+	struct event event;
+
+	if (!event_count || events[0].time > limit)
+		return false;
+	event = event_pop();
+	world.now = event.time;
+	event.action(event.argument);
+	return true;
+}
+
+void world_run(u64 duration)
+{
+	u64 end = world.now + duration;
+
+	while (world_step(end))
+		;
+	world.now = end;
+}
+
+/* Everything completes, and then all falls quiet: no packet and no timer. */
+void world_settle(void)
+{
+	RUN_UNTIL(!world.pending_sends && !world.pending_receives, 3600 * SECOND);
+	RUN_UNTIL(!event_count, 60 * SECOND);
+}
+
+/* Also checks that every operation completed, and that no node leaked. */
+void world_end(void)
+{
+	struct block *block;
+
+	for (u32 i = 0; i < world.node_count; i++)
+		if (world.nodes[i]->running)
+			node_crash(world.nodes[i]);
+	CHECK(!world.pending_sends && !world.pending_receives);
+
+	while (event_count)
+		if (events[--event_count].action == packet_arrive)
+			packet_free(events[event_count].argument);
+	while ((block = blocks)) {
+		blocks = block->next;
+		free(block);
+	}
+	free(world.nodes);
+	world = (struct world){};
+}
