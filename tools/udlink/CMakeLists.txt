@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# The library has the target name "udlink".
+add_executable(udlink_tool
+  command.cpp
+  devices.cpp
+  echo.cpp
+  json.cpp
+  main.cpp
+  ping.cpp
+  pinger.cpp
+  run.cpp
+  serve.cpp
+  stat.cpp
+  text.cpp)
+set_target_properties(udlink_tool PROPERTIES OUTPUT_NAME udlink)
+target_include_directories(udlink_tool PRIVATE .)
+target_link_libraries(udlink_tool PRIVATE
+  udlink CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+
+# These are all templates that run once, and optimising them would treble their time to compile.
+set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp PROPERTIES
+  COMPILE_DEFINITIONS UDLINK_VERSION="${PROJECT_VERSION}")
+
+file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS UDLINK_LIBDIR="${libdir}")

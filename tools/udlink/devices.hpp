@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#pragma once
+
+#include "command.hpp"
+
+namespace udlink::tool {
+
+struct DevicesOptions {
+    std::string device;
+    bool json = false;
+};
+
+struct PortReport {
+    PortInfo info;
+    std::string link;
+    std::string gid; // empty if unknown
+    std::vector<std::string> rights;
+};
+
+[[nodiscard]] int devices(const DevicesOptions &options);
+
+} // namespace udlink::tool

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "json.hpp"
+
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include "text.hpp"
+
+namespace udlink::tool {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int schema_version = 1;
+
+std::string document(const Json &fields)
+{
+    Json all = {{"schema_version", schema_version}};
+    all.update(fields);
+    return all.dump() + '\n';
+}
+
+Json about(const PortInfo &port, const Json &fields)
+{
+    Json all = {{"device", printable(port.ibdev)}, {"port", port.port}, {"index", port.index}};
+    all.update(fields);
+    return all;
+}
+
+Json or_null(const std::string &text)
+{
+    return text.empty() ? Json() : Json(printable(text));
+}
+
+Json or_null(uint32_t number)
+{
+    return number ? Json(number) : Json();
+}
+
+Json or_null(const std::optional<Latency> &time)
+{
+    if (!time)
+        return {};
+    return {{"min", time->min}, {"mean", std::round(time->mean * 1000) / 1000},
+            {"p50", time->p50}, {"p90", time->p90},
+            {"p99", time->p99}, {"max", time->max}};
+}
+
+} // namespace
+
+std::string to_json(const std::vector<PortReport> &reports)
+{
+    Json ports = Json::array();
+    for (const PortReport &report : reports) {
+        const PortInfo &port = report.info;
+        ports.push_back(about(port, {{"link_layer", report.link},
+                                     {"state", state_name(port)},
+                                     {"mtu", or_null(port.mtu)},
+                                     {"lid", or_null(port.lid)},
+                                     {"sm_lid", or_null(port.sm_lid)},
+                                     {"gid", or_null(report.gid)},
+                                     {"rights", report.rights}}));
+    }
+    return document({{"ports", ports}});
+}
+
+std::string to_json(const std::vector<PortCounters> &ports)
+{
+    Json all = Json::array();
+    for (const auto &[port, counters] : ports) {
+        Json values = Json::object();
+        for (const Counter &counter : counters)
+            values[counter.name] = counter.value;
+        all.push_back(about(port, {{"counters", values}}));
+    }
+    return document({{"ports", all}});
+}
+
+std::string to_json(const ServeReport &report)
+{
+    return document(
+        about(report.port, {{"address", report.address}, {"discoverable", report.discoverable}}));
+}
+
+std::string to_json(const PingReport &report)
+{
+    return document(about(report.port, {{"target", printable(report.target)},
+                                        {"mode", report.mode},
+                                        {"size", report.size},
+                                        {"sent", report.sent},
+                                        {"received", report.received},
+                                        {"corrupted", report.corrupted},
+                                        {"latency_us", or_null(report.latency)},
+                                        {"error", or_null(report.error)}}));
+}
+
+} // namespace udlink::tool

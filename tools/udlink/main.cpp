@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The command line. No other file includes CLI11, which is slow to compile.
+#include <charconv>
+#include <functional>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "devices.hpp"
+#include "ping.hpp"
+#include "run.hpp"
+#include "serve.hpp"
+#include "stat.hpp"
+
+namespace udlink::tool {
+namespace {
+
+constexpr double one_day = 86400;
+
+// The subcommand that was named, bound to its options.
+using Action = std::function<int()>;
+
+template <typename Options>
+struct Subcommand {
+    CLI::App &app;
+    Options &options;
+};
+
+// Every subcommand's options have a device.
+template <typename Options>
+Subcommand<Options> add_subcommand(CLI::App &parent, Action &action, const char *name,
+                                   int (*function)(const Options &), const char *help)
+{
+    const auto options = std::make_shared<Options>();
+    CLI::App &app = *parent.add_subcommand(name, help);
+    app.callback([=, &action] { action = [=] { return function(*options); }; });
+    app.add_option("-d,--device", options->device, "The port to use")->type_name("DEVICE[:PORT]");
+    return {app, *options};
+}
+
+// Stricter than CLI11's own, which takes "nan", and reads "010" as octal.
+template <typename T>
+CLI::Option *add_number(CLI::App &app, const char *names, T &value, std::type_identity_t<T> min,
+                        std::type_identity_t<T> max, const char *unit, const char *help)
+{
+    const auto parse = [=, &value](const std::string &text) {
+        const char *end = text.data() + text.size();
+        const auto result = std::from_chars(text.data(), end, value);
+        if (result.ec != std::errc() || result.ptr != end || !(value >= min && value <= max))
+            throw CLI::ValidationError(
+                names, fmt::format("'{}' is not a number from {} to {}", text, min, max));
+    };
+    return app.add_option_function<std::string>(names, parse, help)
+        ->type_name(unit)
+        ->default_str(fmt::format("{}", value));
+}
+
+CLI::Option *add_choice(CLI::App &app, const char *names, std::string &value,
+                        const std::vector<std::string> &choices, const char *help)
+{
+    return app.add_option(names, value, help)
+        ->check(CLI::IsMember(choices))
+        ->type_name("")
+        ->capture_default_str();
+}
+
+CLI::Option *add_json(CLI::App &app, bool &json)
+{
+    return app.add_flag("--json", json, "Print JSON");
+}
+
+void add_devices(CLI::App &parent, Action &action)
+{
+    auto [app, options] = add_subcommand(parent, action, "devices", devices,
+                                         "List the ports, and your rights on each");
+    add_json(app, options.json);
+}
+
+void add_stat(CLI::App &parent, Action &action)
+{
+    auto [app, options] =
+        add_subcommand(parent, action, "stat", show_counters, "Show the module's counters");
+    add_choice(app, "--format", options.format, {"text", "json", "prometheus"}, "How to print them")
+        ->excludes(add_json(app, options.json));
+    CLI::Option *watch = app.add_flag("-w,--watch", options.watch, "Repeat, and show rates");
+    add_number(app, "-i,--interval", options.interval, 0.01, one_day, "SECONDS",
+               "Time between samples")
+        ->needs(watch);
+    add_number(app, "-c,--count", options.count, 0, UINT32_MAX, "N",
+               "Samples to show; 0 is until interrupted")
+        ->needs(watch);
+}
+
+void add_serve(CLI::App &parent, Action &action)
+{
+    auto [app, options] =
+        add_subcommand(parent, action, "serve", serve, "Print an address, and answer pings to it");
+    add_json(app, options.json);
+    add_number(app, "--max-size", options.max_size, 1, SIZE_MAX >> 24, "BYTES",
+               "The longest message to answer");
+}
+
+void add_ping(CLI::App &parent, Action &action)
+{
+    auto [app, options] =
+        add_subcommand(parent, action, "ping", ping, "Time round trips to a node");
+    add_json(app, options.json);
+    add_choice(app, "-m,--mode", options.mode, {"mad", "dgram", "msg"},
+               "What to send; all but mad need 'udlink serve' on the target");
+    add_number(app, "-c,--count", options.count, 0, UINT32_MAX, "N",
+               "Pings to send; 0 is until interrupted");
+    add_number(app, "-s,--size", options.size, 0, SIZE_MAX >> 24, "BYTES",
+               "Length of a datagram or message");
+    add_number(app, "-i,--interval", options.interval, 0, one_day, "SECONDS",
+               "Time from one ping to the next");
+    add_number(app, "-W,--timeout", options.timeout, 0.001, one_day, "SECONDS",
+               "Time to wait for each reply");
+    app.add_flag("-q,--quiet", options.quiet, "Print no line for each ping");
+    app.add_option("TARGET", options.target,
+                   "An IP address, host name, GID, lid:N, or what 'udlink serve' printed")
+        ->type_name("")
+        ->required();
+}
+
+// Cuts "run ... -- COMMAND..." short, since CLI11 would split an argument such as "[a,b]".
+std::vector<std::string> take_command(int &argc, char **argv)
+{
+    char **end = argv + argc;
+    char **dashes = std::find(argv, end, std::string_view("--"));
+    if (dashes == end || argc < 2 || std::string_view(argv[1]) != "run")
+        return {};
+    argc = static_cast<int>(dashes - argv);
+    return {dashes + 1, end};
+}
+
+void add_run(CLI::App &parent, Action &action, std::vector<std::string> command)
+{
+    auto [app, options] = add_subcommand(parent, action, "run", run,
+                                         "Run a libibumad or libfabric program over udlink");
+    app.footer("Usage in full: udlink run [-d DEVICE[:PORT]] -- COMMAND [ARGUMENT...]");
+    app.allow_extras();
+    app.parse_complete_callback([&app = app, empty = command.empty()] {
+        if (empty || app.remaining_size())
+            throw CLI::ValidationError("run", "give the command after --");
+    });
+    options.command = std::move(command);
+}
+
+int run_command_line(int argc, char **argv)
+{
+    CLI::App app("InfiniBand and RoCE datagrams through the udlink module", "udlink");
+    app.set_version_flag("--version", "udlink " UDLINK_VERSION);
+    app.require_subcommand(0, 1);
+
+    Action action;
+    add_devices(app, action);
+    add_stat(app, action);
+    add_serve(app, action);
+    add_ping(app, action);
+    add_run(app, action, take_command(argc, argv));
+
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success &request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError &error) {
+        const auto named = app.get_subcommands();
+        warn(fmt::format("{}; see 'udlink {}--help'", error.what(),
+                         named.empty() ? "" : named.front()->get_name() + " "));
+        return exit_cannot_run;
+    }
+    if (action)
+        return action();
+    std::fputs(app.help().c_str(), stderr);
+    return exit_cannot_run;
+}
+
+} // namespace
+} // namespace udlink::tool
+
+int main(int argc, char **argv)
+{
+    using namespace udlink::tool;
+    try {
+        return run_command_line(argc, argv);
+    } catch (const std::bad_alloc &) {
+        warn("out of memory");
+    } catch (const std::exception &error) {
+        warn(error.what());
+    }
+    return exit_cannot_run;
+}

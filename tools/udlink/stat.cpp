@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "stat.hpp"
+
+#include <map>
+
+#include <fmt/core.h>
+
+#include "json.hpp"
+#include "text.hpp"
+
+namespace udlink::tool {
+namespace {
+
+struct Sample {
+    Clock::time_point time;
+    std::vector<PortCounters> ports;
+};
+
+Sample take_sample(const std::string &device)
+{
+    Sample sample;
+    for (const PortInfo &port : select_ports(device))
+        sample.ports.push_back({port, counters(port)});
+    sample.time = Clock::now();
+    return sample;
+}
+
+const Counter *find_counter(const Sample &sample, const PortInfo &port, std::string_view name)
+{
+    for (const PortCounters &each : sample.ports)
+        for (const Counter &counter : each.counters)
+            if (each.port.index == port.index && counter.name == name)
+                return &counter;
+    return nullptr;
+}
+
+std::string to_text(const Sample &sample, const Sample &previous)
+{
+    const double elapsed = Seconds(sample.time - previous.time).count();
+    std::string text = previous.ports.empty() ? "" : "\n";
+    for (const auto &[port, counters] : sample.ports) {
+        text += fmt::format("{} (udlink{})\n", port_name(port), port.index);
+        for (const Counter &counter : counters) {
+            text += fmt::format("  {:<28}{:>16}", counter.name, counter.value);
+            // A total that fell was reset with its port, and has no rate.
+            const Counter *before = find_counter(previous, port, counter.name);
+            if (before && !(counter.flags & UDLINK_COUNTER_GAUGE) && counter.value > before->value)
+                text += fmt::format("{:>14.1f}/s",
+                                    static_cast<double>(counter.value - before->value) / elapsed);
+            text += '\n';
+        }
+    }
+    return text;
+}
+
+std::string to_prometheus(const Sample &sample)
+{
+    // The format wants all lines of one metric together.
+    std::map<std::string, std::string> metrics;
+    for (const auto &[port, counters] : sample.ports) {
+        for (const Counter &counter : counters) {
+            const bool gauge = counter.flags & UDLINK_COUNTER_GAUGE;
+            const std::string name =
+                fmt::format("udlink_{}{}", counter.name, gauge ? "" : "_total");
+            std::string &lines = metrics[name];
+            if (lines.empty())
+                lines = fmt::format("# HELP {0} The port's {1} in /sys/class/udlink.\n"
+                                    "# TYPE {0} {2}\n",
+                                    name, counter.name, gauge ? "gauge" : "counter");
+            lines += fmt::format("{}{{device={},port=\"{}\"}} {}\n", name, quoted_text(port.ibdev),
+                                 port.port, counter.value);
+        }
+    }
+    std::string text;
+    for (const auto &metric : metrics)
+        text += metric.second;
+    return text;
+}
+
+} // namespace
+
+int show_counters(const StatOptions &options)
+{
+    catch_interrupts();
+    Sample previous;
+    for (uint64_t shown = 1;; shown++) {
+        const Sample sample = take_sample(options.device);
+        if (options.json || options.format == "json")
+            print(to_json(sample.ports));
+        else if (options.format == "prometheus")
+            print(to_prometheus(sample));
+        else
+            print(to_text(sample, previous));
+        if (!options.watch || shown == options.count ||
+            !sleep_until(after(sample.time, options.interval)))
+            return exit_ok;
+        previous = sample;
+    }
+}
+
+} // namespace udlink::tool
