@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// An endpoint's life: opening, binding, enabling and closing. Traffic is in transfer.cpp.
+#include "endpoint.hpp"
+
+#include <rdma/fi_cm.h>
+
+#include "calls.hpp"
+#include "info.hpp"
+
+namespace udlink::fabric {
+namespace {
+
+constexpr fi_ops endpoint_base_ops =
+    base_ops<Endpoint>(Method<&Endpoint::bind>::call, Method<&Endpoint::control>::call);
+
+constinit fi_ops_ep endpoint_ops = {
+    .size = sizeof(fi_ops_ep),
+    .cancel = Method<&Endpoint::cancel>::call,
+    .getopt = [](fid_t, int, int, void *, size_t *) { return -FI_ENOPROTOOPT; },
+    .setopt = [](fid_t, int, int, const void *, size_t) { return -FI_ENOPROTOOPT; },
+    .tx_ctx = unsupported,
+    .rx_ctx = unsupported,
+    .rx_size_left = unsupported,
+    .tx_size_left = unsupported,
+};
+
+constinit fi_ops_cm naming_ops = {
+    .size = sizeof(fi_ops_cm),
+    .setname = unsupported,
+    .getname = Method<&Endpoint::get_name>::call,
+    .getpeer = unsupported,
+    .connect = unsupported,
+    .listen = unsupported,
+    .accept = unsupported,
+    .reject = unsupported,
+    .shutdown = unsupported,
+    .join = unsupported,
+};
+
+udlink_options options_for(const fi_info &info)
+{
+    if (!info.tx_attr || !info.rx_attr || !can_meet(info))
+        refuse(FI_EINVAL);
+
+    udlink_options options = default_options();
+    options.max_sends = info.tx_attr->size;
+    options.max_recvs = info.rx_attr->size;
+    uint32_t tclass = info.tx_attr->tclass;
+    if (!tclass && info.domain_attr)
+        tclass = info.domain_attr->tclass;
+    // A code point is the top six bits of the traffic class. The named classes are only hints.
+    if (tclass & FI_TC_DSCP)
+        options.tclass = fi_tc_dscp_get(tclass) << 2;
+    return options;
+}
+
+} // namespace
+
+Endpoint::Endpoint(Domain &domain, const fi_info &info, void *context)
+    : Object(FI_CLASS_EP, endpoint_base_ops, context), domain_(use(domain)),
+      caps_(granted_caps(info.caps)), native_(open_native(domain.name, options_for(info))),
+      tx_{FI_SEND, send_op_flags, info.tx_attr->op_flags}, rx_{FI_RECV, receive_op_flags,
+                                                               info.rx_attr->op_flags}
+{
+    ops = &endpoint_ops;
+    cm = &naming_ops;
+    set_transfer_calls(*this);
+}
+
+Endpoint::~Endpoint()
+{
+    for (Direction *direction : {&tx_, &rx_}) {
+        if (direction->queue)
+            direction->queue->detach(*this);
+    }
+    domain_->regions.forget(native_.get());
+}
+
+int Endpoint::bind(fid_t other, uint64_t flags)
+{
+    if (enabled_)
+        return -FI_EOPBADSTATE;
+    if (CompletionQueue::is_one(other))
+        return bind_queue(*static_cast<CompletionQueue *>(CompletionQueue::from(other)), flags);
+
+    if (AddressVector::is_one(other)) {
+        auto &vector = *static_cast<AddressVector *>(AddressVector::from(other));
+        if (peers_ || vector.domain() != domain_.get())
+            return -FI_EINVAL;
+        peers_.emplace(vector, native_.get());
+        return 0;
+    }
+    if (EventQueue::is_one(other)) {
+        events_ = use(*static_cast<EventQueue *>(EventQueue::from(other)));
+        return 0;
+    }
+    return -FI_EINVAL;
+}
+
+int Endpoint::bind_queue(CompletionQueue &queue, uint64_t flags)
+{
+    if (!(flags & (FI_SEND | FI_RECV)) || (flags & ~(FI_SEND | FI_RECV | FI_SELECTIVE_COMPLETION)))
+        return -FI_EBADFLAGS;
+    if (queue.domain() != domain_.get() || ((flags & FI_SEND) && tx_.queue) ||
+        ((flags & FI_RECV) && rx_.queue))
+        return -FI_EINVAL;
+
+    for (Direction *direction : {&tx_, &rx_}) {
+        if (flags & direction->capability) {
+            direction->queue = use(queue);
+            direction->selective = flags & FI_SELECTIVE_COMPLETION;
+        }
+    }
+    return 0;
+}
+
+int Endpoint::enable()
+{
+    if (!peers_)
+        return -FI_ENOAV;
+    if (((caps_ & FI_SEND) && !tx_.queue) || ((caps_ & FI_RECV) && !rx_.queue))
+        return -FI_ENOCQ;
+
+    // Readers find the endpoint only now that its bindings are final.
+    enabled_ = true;
+    for (Direction *direction : {&tx_, &rx_}) {
+        if (direction->queue)
+            direction->queue->attach(*this);
+    }
+    return 0;
+}
+
+int Endpoint::access_op_flags(int command, uint64_t &flags)
+{
+    if (!(flags & FI_SEND) == !(flags & FI_RECV))
+        return -FI_EINVAL;
+    Direction &direction = flags & FI_SEND ? tx_ : rx_;
+    if (command == FI_GETOPSFLAG) {
+        flags = direction.op_flags;
+        return 0;
+    }
+
+    uint64_t wanted = flags & ~direction.capability;
+    if (wanted & ~direction.allowed_flags)
+        return -FI_ENOSYS;
+    direction.op_flags = wanted;
+    return 0;
+}
+
+int Endpoint::control(int command, void *argument)
+{
+    switch (command) {
+    case FI_ENABLE:
+        return enable();
+    case FI_GETOPSFLAG:
+    case FI_SETOPSFLAG:
+        return access_op_flags(command, *static_cast<uint64_t *>(argument));
+    default:
+        return -FI_ENOSYS;
+    }
+}
+
+int Endpoint::get_name(void *address, size_t *size)
+{
+    Address own;
+    if (int error = udlink_msg_address(native_.get(), &own))
+        return error;
+    bool fits = address && *size >= sizeof(own);
+    copy_address(own, address, *size);
+    return fits ? 0 : -FI_ETOOSMALL;
+}
+
+uint32_t Endpoint::poll_us() const
+{
+    udlink_endpoint_info info{};
+    udlink_query(native_.get(), &info, sizeof(info));
+    return info.poll_us;
+}
+
+} // namespace udlink::fabric

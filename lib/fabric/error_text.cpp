@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "error_text.hpp"
+
+#include <cerrno>
+
+#include <rdma/fi_errno.h>
+
+namespace udlink::fabric {
+
+const char *error_text(int code)
+{
+    switch (code) {
+    case EMSGSIZE:
+        return "The message is longer than the receive's buffer";
+    case ENOMSG:
+        return "No matching message has arrived";
+    case ECANCELED:
+        return "The operation was cancelled";
+    case ECONNRESET:
+        return "The peer's endpoint is gone: it was closed, or its process ended";
+    case ETIMEDOUT:
+        return "The peer's node stayed silent past FI_UDLINK_PEER_TIMEOUT_MS";
+    case EPROTONOSUPPORT:
+        return "The peer speaks another version of udlink's protocol";
+    case EFAULT:
+        return "The buffer is not accessible host memory";
+    case ENOBUFS:
+        return "Too many receives with an ignore mask are posted";
+    case ENODEV:
+        return "The RDMA device was removed";
+    default:
+        return fi_strerror(code);
+    }
+}
+
+} // namespace udlink::fabric
