@@ -24,7 +24,7 @@ size_t divide_up(size_t a, size_t b)
 }
 
 class FatTree {
-  public:
+public:
     FatTree(size_t hosts, size_t radix) : radix_(radix), half_(radix / 2)
     {
         if (hosts > radix * half_ * half_)
@@ -58,7 +58,7 @@ class FatTree {
         }
     }
 
-  private:
+private:
     struct End {
         size_t node;
         size_t port;

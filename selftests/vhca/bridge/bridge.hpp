@@ -13,13 +13,13 @@
 namespace vhca {
 
 class Bridge {
-  public:
+public:
     /// Returns once the driver knows the ports.
     explicit Bridge(const std::string &topology);
 
     [[noreturn]] void run();
 
-  private:
+private:
     /// Few enough to fit a socket's buffer, for ibsim spins when that is full.
     static constexpr size_t window = 64;
 

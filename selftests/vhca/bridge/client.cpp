@@ -19,7 +19,7 @@ struct ConnectData {
 };
 
 class Batch {
-  public:
+public:
     explicit Batch(std::span<SimPacket> packets) : size(std::min(packets.size(), batch_size))
     {
         for (size_t i = 0; i < size; ++i) {
@@ -33,7 +33,7 @@ class Batch {
     size_t size;
     mmsghdr headers[batch_size];
 
-  private:
+private:
     iovec vectors_[batch_size];
 };
 
@@ -49,7 +49,8 @@ Client::Client(const Simulator &simulator, std::string node, bool listens)
     control_.bind(simulator.socket_name("ctl" + std::to_string(hello.id)));
     data_.bind(simulator.socket_name("in" + std::to_string(hello.id)));
     control_.connect(simulator.socket_name("ctl"));
-    slot_ = std::bit_cast<ConnectData>(control(Request::connect, std::bit_cast<Attribute>(hello))).id;
+    slot_ =
+        std::bit_cast<ConnectData>(control(Request::connect, std::bit_cast<Attribute>(hello))).id;
     data_.connect(simulator.socket_name("out" + std::to_string(slot_)));
 }
 

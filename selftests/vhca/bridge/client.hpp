@@ -30,7 +30,7 @@ static_assert(sizeof(SimPacket) == 288);
 
 /// A connection to the first port of one node.
 class Client {
-  public:
+public:
     /// A client that listens gets the SMPs for which ibsim has no agent, and traps.
     Client(const Simulator &simulator, std::string node, bool listens);
 
@@ -47,7 +47,7 @@ class Client {
     /// Changes the port's IsSM bit, which raises trap 144. The client goes on listening.
     void set_is_sm(bool is_sm) const;
 
-  private:
+private:
     enum class Request : uint32_t {
         error = 0,
         connect = 1,

@@ -84,8 +84,8 @@ void Ports::observe(const umad_smp &request, const umad_smp &reply)
     const uint8_t *info = request.data;
     if (!is_end_port(reply.data)) {
         // A switch port that goes down takes the port at the other end along.
-        port_info_stale_ |= get(info, IB_PORT_STATE_F) == state_down ||
-                            get(info, IB_PORT_PHYS_STATE_F) != 0;
+        port_info_stale_ |=
+            get(info, IB_PORT_STATE_F) == state_down || get(info, IB_PORT_PHYS_STATE_F) != 0;
         return;
     }
     port_info_stale_ = true;
@@ -126,7 +126,7 @@ void Ports::refresh(std::vector<vhca_msg> &messages)
     if (!port_info_stale_ && !pkeys_stale_)
         return;
 
-    for (uint16_t adapter = 0; adapter < ports_.size(); ++adapter) {
+    for (uint16_t adapter = 0; adapter < VHCA_ADAPTERS; ++adapter) {
         Port &port = ports_[adapter];
 
         if (port_info_stale_)

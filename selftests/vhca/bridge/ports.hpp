@@ -8,7 +8,7 @@
 namespace vhca {
 
 class Ports {
-  public:
+public:
     /// Attaches to the first hosts of the topology.
     explicit Ports(Simulator &simulator);
 
@@ -25,7 +25,7 @@ class Ports {
     /// Completes ibsim's reply, if it holds a PortInfo.
     void retouch(umad_smp &reply) const;
 
-  private:
+private:
     struct Port {
         Client client;
         vhca_port_state state{};

@@ -27,7 +27,7 @@ Result check(Result result, const char *what)
 }
 
 class Fd {
-  public:
+public:
     explicit Fd(int fd = -1) : fd_(fd) {}
     Fd(Fd &&other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
     Fd &operator=(Fd &&other) noexcept
@@ -58,19 +58,19 @@ class Fd {
             text.remove_prefix(check(write(fd_, text.data(), text.size()), "write"));
     }
 
-  private:
+private:
     int fd_;
 };
 
 /// A socket in the abstract namespace. As in ibsim, a name includes its terminator.
 class LocalSocket : public Fd {
-  public:
+public:
     explicit LocalSocket(int type) : Fd(check(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "socket")) {}
 
     void bind(const std::string &name) const { check(call(::bind, name), name.c_str()); }
     void connect(const std::string &name) const { check(call(::connect, name), name.c_str()); }
 
-  private:
+private:
     int call(int (*function)(int, const sockaddr *, socklen_t), const std::string &name) const
     {
         sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};

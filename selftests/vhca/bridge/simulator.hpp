@@ -9,7 +9,7 @@
 namespace vhca {
 
 class Simulator {
-  public:
+public:
     /// Starts ibsim, which ends with this process, and waits for its first prompt.
     explicit Simulator(const std::string &topology);
 
@@ -27,7 +27,7 @@ class Simulator {
     /// The exit ports on the way from one LID to another; empty if there is no way.
     [[nodiscard]] std::vector<unsigned char> route(unsigned from, unsigned to);
 
-  private:
+private:
     void survey(const std::string &topology);
     void spawn(const std::string &topology);
     std::string read_to_prompt();
