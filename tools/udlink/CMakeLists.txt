@@ -3,6 +3,10 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+add_library(tool_text STATIC text.cpp)
+target_include_directories(tool_text INTERFACE .)
+target_link_libraries(tool_text PRIVATE fmt::fmt)
+
 # The library has the target name "udlink".
 add_executable(udlink_tool
   command.cpp
@@ -14,12 +18,11 @@ add_executable(udlink_tool
   pinger.cpp
   run.cpp
   serve.cpp
-  stat.cpp
-  text.cpp)
+  stat.cpp)
 set_target_properties(udlink_tool PROPERTIES OUTPUT_NAME udlink)
 target_include_directories(udlink_tool PRIVATE .)
 target_link_libraries(udlink_tool PRIVATE
-  udlink CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+  udlink tool_text CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 
 # These are all templates that run once, and optimising them would treble their time to compile.
 set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
@@ -28,3 +31,5 @@ set_source_files_properties(main.cpp PROPERTIES
 
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS UDLINK_LIBDIR="${libdir}")
+
+add_subdirectory(sweep)

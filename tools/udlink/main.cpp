@@ -11,6 +11,7 @@
 #include "run.hpp"
 #include "serve.hpp"
 #include "stat.hpp"
+#include "sweep/command.hpp"
 
 namespace udlink::tool {
 namespace {
@@ -122,6 +123,46 @@ void add_ping(CLI::App &parent, Action &action)
         ->required();
 }
 
+void add_sweep_limits(CLI::App &app, sweep::Limits &limits)
+{
+    constexpr unsigned widest = 4096;
+    add_number(app, "-W,--timeout", limits.timeout, 0.001, 600, "SECONDS",
+               "Time to wait for each reply");
+    add_number(app, "--tries", limits.tries, 1, 100, "N", "Tries before a node counts as silent");
+    add_number(app, "--smp-window", limits.smp_window, 1, widest, "N", "SMPs in flight");
+    add_number(app, "--counter-window", limits.counter_window, 1, widest, "N",
+               "Counter queries in flight");
+    add_number(app, "--node-window", limits.node_window, 1, widest, "N",
+               "Queries of either kind in flight to one node");
+}
+
+void add_sweep(CLI::App &parent, Action &action)
+{
+    auto [app, options] = add_subcommand(parent, action, "sweep", sweep::run_sweep,
+                                         "Check a whole fabric's links and port counters");
+    const auto add_file = [&app = app](const char *names, std::string &path, const char *help) {
+        const auto named = [](const std::string &text) { return text.empty() ? "no name" : ""; };
+        app.add_option(names, path, help)->type_name("FILE")->check(named);
+    };
+    add_choice(app, "--format", options.format, {"text", "json", "prometheus", "dot"},
+               "How to print the report")
+        ->excludes(add_json(app, options.json));
+    app.add_flag("--no-fold", options.no_fold, "In a picture, give every node its own box");
+    add_file("-o,--output", options.output, "Replace this file with the report, atomically");
+    add_file("--expect", options.expect, "Name the links missing since this JSON report");
+    add_file("--thresholds", options.thresholds, "Error thresholds, as for ibqueryerrors");
+    add_file("--node-name-map", options.node_name_map, "Names of nodes, as for ibnetdiscover");
+    add_file("--m-key-file", options.m_key_file, "The fabric's M_Key, or OpenSM's guid2mkey");
+    CLI::Option *interval = add_number(app, "-i,--interval", options.interval, 0.01, one_day,
+                                       "SECONDS", "Repeat, and show what changed");
+    interval->default_str("");
+    add_number(app, "-c,--count", options.count, 0, UINT32_MAX, "N",
+               "Sweeps to make; 0 is until interrupted")
+        ->needs(interval);
+    add_sweep_limits(app, options.limits);
+    app.footer("Exit status: 0 healthy, 1 problems found, 2 could not run.");
+}
+
 // Cuts "run ... -- COMMAND..." short, since CLI11 would split an argument such as "[a,b]".
 std::vector<std::string> take_command(int &argc, char **argv)
 {
@@ -157,6 +198,7 @@ int run_command_line(int argc, char **argv)
     add_stat(app, action);
     add_serve(app, action);
     add_ping(app, action);
+    add_sweep(app, action);
     add_run(app, action, take_command(argc, argv));
 
     try {
