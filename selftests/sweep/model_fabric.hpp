@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A fabric in memory with its own clock, for what ibsim cannot do: NDR, wide error counters,
+// M_Keys, broken agents, and timeouts that take no real time.
+#pragma once
+
+#include "sweep/formats.hpp"
+#include "sweep/survey.hpp"
+
+#include <set>
+
+namespace udlink::tool::sweep {
+
+// PortInfo's own encodings. The default is an active 4x QDR port that can do no better.
+using Fields = std::map<MAD_FIELDS, uint64_t>;
+
+struct ModelPort {
+    struct ModelNode *peer = nullptr;
+    uint8_t peer_port = 0;
+    Fields info;
+    Fields mellanox;
+    Fields narrow;
+    Fields wide;
+};
+
+struct ModelNode {
+    Guid guid = 0;
+    bool is_switch = false;
+    uint16_t first_lid = 0;
+    std::string description;
+    std::vector<ModelPort> ports;
+    Fields node_info;
+    Fields switch_info;
+    Fields class_port_info{{IB_CPI_CAPMASK_F, 0x1200}};
+    uint64_t m_key = 0;
+    std::set<Attribute> ignores;
+    std::map<Attribute, uint16_t> refuses;
+    unsigned busy_replies = 0;
+    std::chrono::milliseconds delay{1};
+
+    void silence();
+    [[nodiscard]] End end(uint8_t port) const { return {guid, port}; }
+};
+
+class ModelFabric : public Transport {
+public:
+    // The first node is the local one.
+    ModelNode &add_host(const std::string &description, uint8_t ports = 1);
+    ModelNode &add_switch(const std::string &description, uint8_t ports);
+    static void link(ModelNode &a, uint8_t a_port, ModelNode &b, uint8_t b_port);
+    static void unlink(ModelNode &node, uint8_t port);
+    // Hosts on ports 1 and up of their leaves, and each leaf linked to each spine after those.
+    void add_tree(unsigned leaves, unsigned hosts_per_leaf, unsigned spines);
+    ModelNode &operator[](const std::string &description);
+
+    Report sweep(const Site &site = {});
+
+    [[nodiscard]] size_t capacity() const override { return window; }
+    [[nodiscard]] Clock::time_point now() const override { return time; }
+    void send(uint64_t id, const Query &query) override;
+    void receive(Clock::duration limit, std::vector<Reply> &replies) override;
+
+    SurveyOptions options;
+    size_t window = 256;
+    Clock::time_point time;
+    // The most that were on the wire at once.
+    size_t most_queries = 0;
+    size_t most_smps = 0;
+    size_t most_at_one_agent = 0;
+
+private:
+    struct Pending {
+        Reply reply;
+        bool is_smp;
+        const ModelNode *node;
+    };
+
+    std::pair<ModelNode *, uint8_t> destination(const Query &query, Mad &mad);
+    static void answer(ModelNode &node, uint8_t entry, Attribute attribute, Mad &mad);
+    void note_load(const Pending &added);
+
+    std::deque<ModelNode> nodes_;
+    uint16_t next_lid_ = 1;
+    std::map<uint16_t, std::pair<ModelNode *, uint8_t>> lids_;
+    std::multimap<Clock::time_point, Pending> pending_;
+};
+
+} // namespace udlink::tool::sweep
