@@ -14,6 +14,9 @@ add_library(udlink SHARED
   open.cpp
   ports.cpp
   reaper.cpp
+  sa_channel.cpp
+  sa_events.cpp
+  sa_query.cpp
   settings.cpp
   submission_queue.cpp)
 target_include_directories(udlink PUBLIC include)

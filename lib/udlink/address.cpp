@@ -7,6 +7,7 @@
 #include "address_text.hpp"
 #include "endpoint.hpp"
 #include "error.hpp"
+#include "sa_channel.hpp"
 
 namespace udlink::detail {
 namespace {
@@ -39,11 +40,29 @@ int look_up_host(const std::string &host, const udlink_endpoint &endpoint,
     return 0;
 }
 
-// Completes an address that has a GID and no LID.
-int find_path(udlink_endpoint &, const udlink_port_info &port, udlink_addr &)
+// Completes an address that has a GID and no LID. What the caller has set stays.
+int find_path(const udlink_endpoint &endpoint, const udlink_port_info &port, udlink_addr &addr)
 {
-    return fail(EDESTADDRREQ, "%s:%u is an InfiniBand port, which needs a LID; give lid:N",
-                port.ibdev, port.port);
+    udlink_path path;
+    const uint16_t pkey = addr.pkey ? addr.pkey : endpoint.setup.pkey;
+    if (const int error = look_up_path(port, addr.gid, pkey, path))
+        return fail(-error, "%s, or give lid:N", udlink_last_error());
+
+    udlink_addr &found = path.addr;
+    const auto keep = [&](auto field) {
+        if (addr.*field)
+            found.*field = addr.*field;
+    };
+    keep(&udlink_addr::sl);
+    keep(&udlink_addr::rate);
+    keep(&udlink_addr::traffic_class);
+    keep(&udlink_addr::flow_label);
+    keep(&udlink_addr::hop_limit);
+    found.qpn = addr.qpn;
+    found.qkey = addr.qkey;
+    found.pkey = addr.pkey;
+    addr = found;
+    return 0;
 }
 
 // Subnet prefixes are not taken from the global or unique-local ranges of IPv6, as a rule.
