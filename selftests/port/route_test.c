@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* RoCE: routes, neighbours, source GIDs and the MTU. No other node is on the link. */
+#include <sys/socket.h>
+
+#include "kselftest_harness.h"
+#include "support/support.h"
+
+#define DESTINATIONS "/sys/kernel/debug/udlink/udlink%u/destinations"
+#define SOME_QPN 99
+
+FIXTURE(route) {
+	struct test_port port;
+	struct udlink_endpoint *sender, *receiver;
+	/* The receiver, over this family. */
+	struct udlink_addr to;
+};
+
+FIXTURE_VARIANT(route) {
+	int family;
+	const char *unrouted;
+	/* A second network on eth0: this node there, and a neighbour. */
+	const char *second_prefix, *second_own, *second_neighbour;
+};
+
+FIXTURE_VARIANT_ADD(route, ipv4) {
+	AF_INET, "203.0.113.1", "198.51.100.1/24", "198.51.100.1", "198.51.100.2"
+};
+
+FIXTURE_VARIANT_ADD(route, ipv6) {
+	AF_INET6, "2001:db8:9::1", "2001:db8:1::1/64", "2001:db8:1::1", "2001:db8:1::2"
+};
+
+FIXTURE_SETUP(route)
+{
+	self->port = port_find(NEAR);
+	self->sender = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
+	self->receiver = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
+	self->to = addr_of_node(this_node(), variant->family);
+	self->to.qpn = endpoint_addr(self->receiver, &self->port).qpn;
+}
+
+FIXTURE_TEARDOWN(route)
+{
+}
+
+static int send_to_ip(FIXTURE_DATA(route) *self, const char *ip)
+{
+	struct udlink_addr to = addr_of_ip(ip);
+
+	to.qpn = SOME_QPN;
+	return dgram_status(self->sender, &to, 8);
+}
+
+static void neighbour_set(const char *ip, const char *mac)
+{
+	REQUIRE(!shell("ip neighbour replace %s lladdr %s dev eth0", ip, mac));
+}
+
+/* The cached AH that has this MAC, from its line's start, or NULL. */
+static const char *ah_with_mac(const struct test_port *port, const char *mac)
+{
+	const char *text = file_text(DESTINATIONS, port->info.index), *at = strstr(text, mac);
+
+	while (at && at > text && at[-1] != '\n')
+		at--;
+	return at;
+}
+
+/* Adds the second network, and returns the index of its GID. */
+static int second_network_add(FIXTURE_DATA(route) *self, const FIXTURE_VARIANT(route) *variant)
+{
+	struct udlink_addr own = addr_of_ip(variant->second_own);
+
+	REQUIRE(!shell("ip address add %s dev eth0", variant->second_prefix));
+	await_event(self->sender, UDLINK_EVENT_ADDRESS_CHANGE);
+	return MUST(gid_index_of(&self->port, &own));
+}
+
+static void second_network_remove(FIXTURE_DATA(route) *self, const FIXTURE_VARIANT(route) *variant)
+{
+	struct udlink_addr own = addr_of_ip(variant->second_own);
+
+	REQUIRE(!shell("ip address delete %s dev eth0", variant->second_prefix));
+	await_event(self->sender, UDLINK_EVENT_ADDRESS_CHANGE);
+	REQUIRE(EVENTUALLY(gid_index_of(&self->port, &own) < 0));
+}
+
+TEST_F(route, the_default_source_is_not_the_link_local_gid)
+{
+	struct udlink_addr peer;
+
+	ASSERT_EQ(0, strncmp("fe80", file_text("/sys/class/infiniband/rxe0/ports/1/gids/0"), 4));
+	ASSERT_EQ(0, dgram_status(self->sender, &self->to, 8));
+	peer = next_completion(self->receiver).peer;
+	EXPECT_EQ(0, memcmp(self->to.gid, peer.gid, sizeof(peer.gid)));
+}
+
+TEST_F(route, the_ah_follows_the_route_and_a_new_mac)
+{
+	static const char first[] = "02:00:00:00:0a:01", second[] = "02:00:00:00:0a:02";
+	int index = second_network_add(self, variant);
+
+	neighbour_set(variant->second_neighbour, first);
+	EXPECT_EQ(0, send_to_ip(self, variant->second_neighbour));
+	EXPECT_EQ(index, text_field(ah_with_mac(&self->port, first) ?: "", "sgid_index"));
+
+	neighbour_set(variant->second_neighbour, second);
+	EXPECT_TRUE(EVENTUALLY(!ah_with_mac(&self->port, first)));
+	EXPECT_EQ(0, send_to_ip(self, variant->second_neighbour));
+	EXPECT_NE(NULL, ah_with_mac(&self->port, second));
+
+	second_network_remove(self, variant);
+	EXPECT_EQ(-ENETUNREACH, send_to_ip(self, variant->second_neighbour));
+}
+
+TEST_F(route, a_peer_behind_a_gateway_gets_the_gateways_mac)
+{
+	static const char first[] = "02:00:00:00:0b:01", second[] = "02:00:00:00:0b:02";
+
+	second_network_add(self, variant);
+	neighbour_set(variant->second_neighbour, first);
+	REQUIRE(!shell("ip route add %s via %s", variant->unrouted, variant->second_neighbour));
+	EXPECT_EQ(0, send_to_ip(self, variant->unrouted));
+	EXPECT_NE(NULL, ah_with_mac(&self->port, first));
+
+	neighbour_set(variant->second_neighbour, second);
+	EXPECT_EQ(0, send_to_ip(self, variant->unrouted));
+	EXPECT_NE(NULL, ah_with_mac(&self->port, second));
+	REQUIRE(!shell("ip route delete %s", variant->unrouted));
+	second_network_remove(self, variant);
+}
+
+TEST_F(route, a_chosen_source_is_used_while_it_exists)
+{
+	struct udlink_addr own = addr_of_ip(variant->second_own), peer;
+
+	self->to.flags |= UDLINK_ADDR_GID_INDEX;
+	self->to.gid_index = second_network_add(self, variant);
+	EXPECT_EQ(0, dgram_status(self->sender, &self->to, 8));
+	peer = next_completion(self->receiver).peer;
+	EXPECT_EQ(0, memcmp(own.gid, peer.gid, sizeof(peer.gid)));
+
+	second_network_remove(self, variant);
+	EXPECT_EQ(-EADDRNOTAVAIL, dgram_status(self->sender, &self->to, 8));
+}
+
+TEST_F(route, an_address_that_cannot_work_gets_its_errno_and_spares_the_qp)
+{
+	struct udlink_addr other = addr_of_node(1, AF_INET + AF_INET6 - variant->family);
+	struct udlink_addr mixed = self->to, empty = { .qpn = SOME_QPN };
+	long recoveries = port_counter(&self->port, "qp_recoveries");
+
+	mixed.flags |= UDLINK_ADDR_GID_INDEX;
+	mixed.gid_index = MUST(gid_index_of(&self->port, &other));
+	EXPECT_EQ(-EADDRNOTAVAIL, dgram_status(self->sender, &mixed, 8));
+	EXPECT_EQ(-EINVAL, dgram_status(self->sender, &empty, 8));
+	EXPECT_EQ(-ENETUNREACH, send_to_ip(self, variant->unrouted));
+	EXPECT_EQ(0, dgram_status(self->sender, &self->to, 8));
+	EXPECT_EQ(recoveries, port_counter(&self->port, "qp_recoveries"));
+}
+
+TEST_F(route, a_silent_neighbour_delays_no_other_and_can_be_given_up)
+{
+	struct udlink_addr silent = addr_of_node(99, variant->family);
+	struct udlink_addr fresh = addr_variant(self->to, getpid());
+	struct udlink_completion done;
+
+	silent.qpn = SOME_QPN;
+	for (int i = 1; i <= 2; i++)
+		MUST(udlink_dgram_send(self->sender, &silent, "", 1, 0, i));
+	EXPECT_EQ(0, dgram_status(self->sender, &fresh, 8));
+
+	MUST(udlink_cancel(self->sender, 1, UDLINK_SILENT, 0));
+	done = next_completion(self->sender);
+	EXPECT_EQ(1, done.user_data);
+	EXPECT_EQ(-ECANCELED, done.status);
+
+	done = next_completion(self->sender);
+	EXPECT_EQ(2, done.user_data);
+	EXPECT_EQ(-EHOSTUNREACH, done.status);
+	EXPECT_EQ(0, memcmp(silent.gid, done.peer.gid, sizeof(silent.gid)));
+}
+
+TEST_F(route, pending_misses_are_capped_for_each_endpoint)
+{
+	struct udlink_addr silent = addr_of_node(98, variant->family);
+	struct udlink_addr fresh = addr_variant(self->to, getpid());
+
+	REQUIRE(EVENTUALLY(!port_counter(&self->port, "dest_in_use")));
+	silent.qpn = SOME_QPN;
+	for (int i = 0; i < 300; i++) {
+		struct udlink_addr to = addr_variant(silent, i);
+
+		MUST(udlink_dgram_send(self->sender, &to, "", 1, UDLINK_MORE, i));
+	}
+	MUST(udlink_flush(self->sender));
+	EXPECT_GE(128, port_counter(&self->port, "dest_in_use"));
+	EXPECT_LT(0, port_counter(&self->port, "dest_in_use"));
+	EXPECT_EQ(0, dgram_status(self->receiver, &fresh, 8));
+}
+
+TEST_F(route, a_failed_send_names_its_peer_and_the_qp_recovers)
+{
+	struct udlink_addr own = endpoint_addr(self->sender, &self->port);
+	struct udlink_addr lost = addr_of_ip(variant->unrouted);
+	long recoveries = port_counter(&self->port, "qp_recoveries");
+	struct udlink_completion done;
+
+	/* The AH outlives the route, so it is the adapter that finds none. */
+	REQUIRE(!shell("ip route add %s dev eth0", variant->unrouted));
+	neighbour_set(variant->unrouted, "02:00:00:00:0c:01");
+	EXPECT_EQ(0, send_to_ip(self, variant->unrouted));
+	REQUIRE(!shell("ip route add unreachable %1$s metric 1 && ip route delete %1$s dev eth0",
+		       variant->unrouted));
+	lost.qpn = SOME_QPN;
+	MUST(udlink_dgram_send(self->sender, &lost, "", 1, UDLINK_MORE, 1));
+	MUST(udlink_dgram_send(self->sender, &self->to, "", 1, UDLINK_SILENT, 2));
+
+	done = next_completion(self->sender);
+	EXPECT_EQ(1, done.user_data);
+	EXPECT_EQ(-EIO, done.status);
+	EXPECT_TRUE(done.flags & UDLINK_CQE_WC_ERROR);
+	EXPECT_NE(0, done.wc_status);
+	EXPECT_EQ(0, memcmp(lost.gid, done.peer.gid, sizeof(lost.gid)));
+	REQUIRE(!shell("ip route delete unreachable %s", variant->unrouted));
+
+	/* The send behind it was innocent. */
+	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(self->receiver).type);
+	EXPECT_TRUE(EVENTUALLY(port_counter(&self->port, "qp_recoveries") == recoveries + 1));
+	EXPECT_EQ(0, dgram_status(self->receiver, &own, 8));
+	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(self->sender).type);
+}
+
+TEST(the_limit_follows_the_mtu_both_ways)
+{
+	struct test_port port = port_find(NEAR);
+	struct udlink_endpoint *endpoint = endpoint_open(&port, UDLINK_SERVICE_DATAGRAM);
+	struct udlink_addr own = endpoint_addr(endpoint, &port);
+
+	REQUIRE(!shell("ip link set eth0 mtu 1500"));
+	await_event(endpoint, UDLINK_EVENT_ADDRESS_CHANGE);
+	EXPECT_EQ(-EMSGSIZE, dgram_status(endpoint, &own, 1025));
+	dgram_round_trip(endpoint, &own, 1024);
+
+	endpoint = endpoint_open(&port, UDLINK_SERVICE_DATAGRAM);
+	own = endpoint_addr(endpoint, &port);
+	REQUIRE(!shell("ip link set eth0 mtu 4200"));
+	await_event(endpoint, UDLINK_EVENT_ADDRESS_CHANGE);
+	dgram_round_trip(endpoint, &own, 4096);
+}
+
+TEST(what_ib_mad_cannot_do_here_is_refused)
+{
+	struct test_port port = port_find(NEAR);
+	struct udlink_endpoint *endpoint = endpoint_open(&port, UDLINK_SERVICE_MAD);
+	struct udlink_addr ipv4 = addr_of_node(this_node(), AF_INET);
+	struct udlink_agent_attr smi = { .flags = UDLINK_AGENT_SMI };
+	struct udlink_mad mad = {
+		.to = &ipv4,
+		.data = mad_make_long(UMAD_METHOD_SET, 0, 1000),
+		.len = 1000,
+		.agent = agent_client(endpoint, UDLINK_AGENT_RMPP),
+		.flags = UDLINK_CHECKED,
+	};
+
+	EXPECT_EQ(-EPROTONOSUPPORT, udlink_mad_send(endpoint, &mad));
+	EXPECT_EQ(-EPROTONOSUPPORT, udlink_agent_register(endpoint, &smi));
+}
+
+TEST_HARNESS_MAIN
