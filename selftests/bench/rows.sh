@@ -12,11 +12,11 @@ row() {
 	local name=$1 word valid
 
 	valid='^((title|unit|udlink|setup|teardown|build|vm|peer:[^=]+)=.+|target=[<>]=[0-9.]+'
-	valid+='|better=(lower|higher)|bed=(roce|ib)|nodes=[1-9]|icount=yes|timeout=[0-9]+)$'
+	valid+='|better=(lower|higher)|bed=(roce|ib)|nodes=[1-9]|icount=yes|timeout=[0-9]+|rounds=[1-9])$'
 	[[ $name =~ ^[[:alnum:]-]+$ && ! ${spec[$name.file]-} ]] || die "$row_file: bad or repeated name '$name'"
 	rows+=("$name")
 	for word in file="$row_file" bed=roce nodes=1 timeout=120 \
-		{title,unit,udlink,target,better,icount,setup,teardown,build,vm,peers}=; do
+		{title,unit,udlink,target,better,icount,setup,teardown,build,vm,rounds,peers}=; do
 		spec+=(["$name.${word%%=*}"]="${word#*=}")
 	done
 	for word in "${@:2}"; do
@@ -26,6 +26,13 @@ row() {
 	done
 	[[ ${spec[$name.title]} && ${spec[$name.unit]} && ${spec[$name.udlink]} ]] ||
 		die "$row_file: $name needs title=, unit= and udlink="
+}
+
+# row_rounds NAME ROUNDS: how many of a run's rounds the row takes part in.
+row_rounds() {
+	local most=${spec[$1.rounds]:-$2}
+
+	echo $((most < $2 ? most : $2))
 }
 
 for row_file in "${BENCH_ROWS:-$src/selftests/bench/rows}"/*.sh; do
