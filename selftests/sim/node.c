@@ -5,7 +5,7 @@
 
 #include "sim.h"
 
-#define ROUND_PACKETS	32
+#define ROUND_PACKETS	64
 #define LINGER		(2 * SECOND)
 
 struct node *node_of(struct udlink_proto *proto)
@@ -73,9 +73,8 @@ static u32 node_receive(struct node *node, u32 rail)
 
 	for (; count < ROUND_PACKETS && (packet = rail_take(&node->rails[rail])); count++) {
 		node->receiving_from = packet->from;
-		if (udlink_proto_receive(&node->proto, world.now, rail, &packet->source,
-					 packet->bytes, packet->size))
-			udlink_proto_progress(&node->proto, world.now);
+		udlink_proto_receive(&node->proto, world.now, rail, &packet->source,
+				     packet->bytes, packet->size);
 		node->receiving_from = NULL;
 		packet_free(packet);
 	}
@@ -136,6 +135,7 @@ void node_start(struct node *node)
 		.budget = options->budget ?: UDLINK_PROTO_BUDGET,
 		.announcements = options->announcements ?: UDLINK_PROTO_ANNOUNCEMENTS,
 		.eager_limit = UDLINK_PROTO_EAGER_LIMIT,
+		.mtu = options->mtu,
 	};
 
 	while (udlink_proto_init(&node->proto, &config))
@@ -146,7 +146,7 @@ void node_start(struct node *node)
 	node->run_at = UDLINK_NEVER;
 	node->running = true;
 	for (u32 i = 0; i < options->rails; i++) {
-		CHECK(udlink_proto_add_rail(&node->proto, options->mtu, RECEIVE_QUEUE) == (int)i);
+		udlink_proto_add_rail(&node->proto, RECEIVE_QUEUE);
 		node_set_link(node, i, true);
 	}
 }
@@ -186,6 +186,7 @@ void node_close(struct node *node)
 void node_crash(struct node *node)
 {
 	udlink_proto_close(&node->proto, -ESHUTDOWN, world.now);
+	udlink_proto_abandon(&node->proto);
 	udlink_proto_destroy(&node->proto);
 	CHECK(!node->memory && !node->stats[UDLINK_STAT_PEERS]);
 	node->running = false;

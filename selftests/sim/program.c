@@ -159,7 +159,7 @@ void receive_claim(struct receive *receive, bool discard)
 	struct udlink_proto *proto = &receive->op.node->proto;
 	struct udlink_incoming *in = udlink_match_probe(proto, &receive->posted.filter);
 	struct message *message = world.lawless ? NULL : model_probe(receive);
-	u64 claim;
+	u32 claim;
 
 	CHECK(world.lawless || !in == !message);
 	if (!in)
@@ -174,8 +174,9 @@ void receive_claim(struct receive *receive, bool discard)
 	claim = udlink_match_claim(in);
 	CHECK(udlink_match_probe(proto, &receive->posted.filter) != in);
 	world.pending_receives += !discard;
-	CHECK(!udlink_match_redeem(proto, claim, discard ? NULL : &receive->posted));
-	CHECK(udlink_match_redeem(proto, claim, NULL) == -ENOMSG);
+	CHECK(udlink_match_claimed(proto, claim) == in);
+	udlink_match_take(in, discard ? NULL : &receive->posted);
+	CHECK(!udlink_match_claimed(proto, claim));
 	node_wake(receive->op.node, world.now);
 }
 

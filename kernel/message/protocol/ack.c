@@ -62,11 +62,8 @@ static u32 udlink_ack_window(const struct udlink_proto_rail *rail)
 		       UDLINK_WIRE_SPAN);
 }
 
-/*
- * Record a packet whose frames were all taken in, and which top has passed.
- * Return: whether so many wait that the sender's window may be closing.
- */
-bool udlink_ack_note(struct udlink_peer *peer, struct udlink_path *path,
+/* Record a packet whose frames were all taken in, and which top has passed. */
+void udlink_ack_note(struct udlink_peer *peer, struct udlink_path *path,
 		     u32 number, bool urgent)
 {
 	struct udlink_proto *proto = peer->proto;
@@ -84,7 +81,6 @@ bool udlink_ack_note(struct udlink_peer *peer, struct udlink_path *path,
 		path->ack_due = true;
 	else if (peer->ack_at == UDLINK_NEVER)
 		peer->ack_at = proto->now + UDLINK_ACK_DELAY;
-	return path->unacked == 2 * UDLINK_ACK_BATCH;
 }
 
 /* Fill in all but the frame's header. */

@@ -7,6 +7,11 @@
  */
 #include "internal.h"
 
+static const u32 udlink_credit_least[UDLINK_CREDIT_KINDS] = {
+	[UDLINK_CREDIT_MESSAGES] = UDLINK_WIRE_MESSAGE_CREDIT,
+	[UDLINK_CREDIT_BYTES] = UDLINK_WIRE_BYTE_CREDIT,
+};
+
 static const u32 udlink_credit_most[UDLINK_CREDIT_KINDS] = {
 	[UDLINK_CREDIT_MESSAGES] = 4096,
 	[UDLINK_CREDIT_BYTES] = SZ_1M,
@@ -15,18 +20,6 @@ static const u32 udlink_credit_most[UDLINK_CREDIT_KINDS] = {
 #define udlink_for_each_kind(kind) \
 	for (kind = 0; kind < UDLINK_CREDIT_KINDS; kind++)
 
-void udlink_budgets_init(struct udlink_proto *proto)
-{
-	proto->budgets[UDLINK_CREDIT_MESSAGES] = (struct udlink_budget){
-		.limit = proto->config.announcements,
-		.least = UDLINK_WIRE_MESSAGE_CREDIT,
-	};
-	proto->budgets[UDLINK_CREDIT_BYTES] = (struct udlink_budget){
-		.limit = proto->config.budget,
-		.least = UDLINK_WIRE_BYTE_CREDIT,
-	};
-}
-
 /* Credit cannot be taken back, so most of a budget is left for later peers. */
 void udlink_budgets_share(struct udlink_proto *proto)
 {
@@ -34,17 +27,19 @@ void udlink_budgets_share(struct udlink_proto *proto)
 	u64 share;
 	u32 kind;
 
+	proto->budgets[UDLINK_CREDIT_MESSAGES].limit = proto->config.announcements;
+	proto->budgets[UDLINK_CREDIT_BYTES].limit = proto->config.budget;
 	udlink_for_each_kind(kind) {
 		budget = &proto->budgets[kind];
 		share = div_u64(budget->limit, 4 * (proto->live_count ?: 1));
-		budget->share = clamp_t(u64, share, budget->least,
+		budget->share = clamp_t(u64, share, udlink_credit_least[kind],
 					udlink_credit_most[kind]);
 	}
 }
 
 static u32 udlink_credit_extra(const struct udlink_peer *peer, u32 kind)
 {
-	u32 least = peer->proto->budgets[kind].least;
+	u32 least = udlink_credit_least[kind];
 
 	return max(udlink_credit_left(&peer->rx_credit[kind]), least) - least;
 }
@@ -67,8 +62,7 @@ void udlink_credit_open(struct udlink_peer *peer)
 
 	udlink_for_each_kind(kind) {
 		peer->rx_credit[kind].used = UDLINK_WIRE_FIRST;
-		peer->rx_credit[kind].limit = UDLINK_WIRE_FIRST +
-					      peer->proto->budgets[kind].least;
+		peer->rx_credit[kind].limit = UDLINK_WIRE_FIRST + udlink_credit_least[kind];
 		peer->tx_credit[kind] = peer->rx_credit[kind];
 	}
 }
@@ -110,7 +104,7 @@ static u32 udlink_credit_due(const struct udlink_peer *peer, u32 kind)
 		return 0;
 	taken = budget->held + budget->promised - udlink_credit_extra(peer, kind);
 	return min_t(u64, budget->share,
-		     budget->least + budget->limit - min(taken, budget->limit));
+		     udlink_credit_least[kind] + budget->limit - min(taken, budget->limit));
 }
 
 /* Is renewing the peer's credit worth a packet of its own? */

@@ -187,7 +187,7 @@ void udlink_handler_arrival(struct udlink_incoming *in)
 {
 	struct udlink_peer *peer = in->peer;
 
-	udlink_count_message(peer->proto, UDLINK_STAT_UNEXPECTED,
+	udlink_proto_count_message(peer->proto, UDLINK_STAT_UNEXPECTED,
 			     in->envelope.length);
 	list_add_tail(&in->peer_queue, &peer->for_handlers);
 	if (in->announced) {

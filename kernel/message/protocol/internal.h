@@ -140,16 +140,16 @@ static inline void udlink_peer_wake(struct udlink_peer *peer)
 		list_add_tail(&peer->ready, &peer->proto->ready);
 }
 
-static inline void udlink_count(struct udlink_proto *proto, u32 rail,
+static inline void udlink_proto_count(struct udlink_proto *proto, u32 rail,
 				enum udlink_stat stat)
 {
 	udlink_host_count(proto, rail, stat, 1);
 }
 
-static inline void udlink_count_message(struct udlink_proto *proto,
+static inline void udlink_proto_count_message(struct udlink_proto *proto,
 					enum udlink_stat stat, u64 length)
 {
-	udlink_count(proto, 0, stat);
+	udlink_proto_count(proto, 0, stat);
 	udlink_host_count(proto, 0, stat + 1, length);
 }
 
@@ -223,13 +223,12 @@ struct udlink_path *udlink_pacing_choose(struct udlink_peer *peer, bool bulk);
 bool udlink_ack_plausible(const struct udlink_path *path, u32 number);
 bool udlink_ack_has_seen(const struct udlink_path *path, u32 number);
 void udlink_ack_advance(struct udlink_path *path, u32 top);
-bool udlink_ack_note(struct udlink_peer *peer, struct udlink_path *path,
+void udlink_ack_note(struct udlink_peer *peer, struct udlink_path *path,
 		     u32 number, bool urgent);
 void udlink_ack_write(struct udlink_peer *peer, struct udlink_path *path,
 		      struct udlink_wire_ack *ack);
 
 /* credit.c */
-void udlink_budgets_init(struct udlink_proto *proto);
 void udlink_budgets_share(struct udlink_proto *proto);
 void udlink_budgets_feed_starved(struct udlink_proto *proto);
 void udlink_credit_open(struct udlink_peer *peer);

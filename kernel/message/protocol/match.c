@@ -84,7 +84,7 @@ void udlink_match_arrival(struct udlink_incoming *in)
 	struct udlink_posted *posted = udlink_posted_find(in);
 	struct udlink_proto *proto = in->peer->proto;
 
-	udlink_count_message(proto, posted ? UDLINK_STAT_EXPECTED :
+	udlink_proto_count_message(proto, posted ? UDLINK_STAT_EXPECTED :
 			     UDLINK_STAT_UNEXPECTED, in->envelope.length);
 	if (posted) {
 		udlink_posted_unlink(proto, posted);
@@ -147,31 +147,34 @@ struct udlink_incoming *udlink_match_probe(struct udlink_proto *proto,
 				  struct udlink_incoming, by_tag);
 }
 
-/* Set a probed message aside. Return: the number that redeems it, never 0. */
-u64 udlink_match_claim(struct udlink_incoming *in)
+struct udlink_incoming *udlink_match_claimed(struct udlink_proto *proto,
+					     u32 claim)
+{
+	return udlink_table_first(&proto->unexpected, claim, UDLINK_SCOPE_CLAIM,
+				  struct udlink_incoming, by_tag);
+}
+
+/* Set a probed message aside. Return: the number that finds it, never 0. */
+u32 udlink_match_claim(struct udlink_incoming *in)
 {
 	struct udlink_proto *proto = in->peer->proto;
 
+	do
+		proto->last_claim++;
+	while (!proto->last_claim || udlink_match_claimed(proto, proto->last_claim));
+
 	udlink_match_withdraw(in);
 	udlink_incoming_set_state(in, UDLINK_INCOMING_CLAIMED);
-	udlink_table_add(&proto->unexpected, &in->by_tag, ++proto->last_claim,
+	udlink_table_add(&proto->unexpected, &in->by_tag, proto->last_claim,
 			 UDLINK_SCOPE_CLAIM);
 	return proto->last_claim;
 }
 
-/* Receive a claimed message into @posted, or discard it if that is NULL. */
-int udlink_match_redeem(struct udlink_proto *proto, u64 claim,
-			struct udlink_posted *posted)
+/* Receive a probed or claimed message into @posted, or with NULL discard it. */
+void udlink_match_take(struct udlink_incoming *in, struct udlink_posted *posted)
 {
-	struct udlink_incoming *in;
-
-	in = udlink_table_first(&proto->unexpected, claim, UDLINK_SCOPE_CLAIM,
-				struct udlink_incoming, by_tag);
-	if (!in)
-		return -ENOMSG;
 	udlink_match_withdraw(in);
 	udlink_delivery_start(in, posted);
-	return 0;
 }
 
 /* After 0, the receive completes through the host, perhaps in this call. */
@@ -182,8 +185,7 @@ int udlink_posted_start(struct udlink_proto *proto,
 	struct udlink_incoming *in = udlink_match_probe(proto, filter);
 
 	if (in) {
-		udlink_match_withdraw(in);
-		udlink_delivery_start(in, posted);
+		udlink_match_take(in, posted);
 		return 0;
 	}
 	if (filter->source && filter->source->error)

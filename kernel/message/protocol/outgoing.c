@@ -260,7 +260,7 @@ static int udlink_outgoing_choose_mode(struct udlink_outgoing *out)
 
 	if (!udlink_credit_left(&credit[UDLINK_CREDIT_MESSAGES])) {
 		if (!peer->out_of_credit)
-			udlink_count(peer->proto, 0, UDLINK_STAT_CREDIT_WAITS);
+			udlink_proto_count(peer->proto, 0, UDLINK_STAT_CREDIT_WAITS);
 		peer->out_of_credit = true;
 		return -EAGAIN;
 	}
@@ -317,7 +317,7 @@ static int udlink_outgoing_admit(struct udlink_outgoing *out)
 	peer->tx_credit[UDLINK_CREDIT_MESSAGES].used++;
 	peer->tx_credit[UDLINK_CREDIT_BYTES].used += udlink_outgoing_charge(out);
 	peer->charged += !!udlink_outgoing_charge(out);
-	udlink_count_message(peer->proto, out->announced ?
+	udlink_proto_count_message(peer->proto, out->announced ?
 			     UDLINK_STAT_RENDEZVOUS : UDLINK_STAT_EAGER, length);
 
 	if (!out->announced) {

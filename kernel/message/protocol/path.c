@@ -122,7 +122,7 @@ static void udlink_path_requeue(struct udlink_peer *peer,
 void udlink_path_suspend(struct udlink_peer *peer, struct udlink_path *path)
 {
 	if (path->live && peer->contacted)
-		udlink_count(peer->proto, path->rail, UDLINK_STAT_FAILOVERS);
+		udlink_proto_count(peer->proto, path->rail, UDLINK_STAT_FAILOVERS);
 	while (!list_empty(&path->flights))
 		udlink_path_requeue(peer, path, udlink_path_oldest(path));
 	path->live = false;

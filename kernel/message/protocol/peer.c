@@ -175,7 +175,7 @@ struct udlink_peer *udlink_peer_create(struct udlink_proto *proto,
 		return NULL;
 	}
 
-	peer->tx_mtu = min(mtu, proto->mtu);
+	peer->tx_mtu = min(mtu, proto->config.mtu);
 	peer->first_path.remote = *rail;
 	udlink_peer_name(peer, slot);
 	udlink_table_add(&proto->peers, &peer->by_incarnation, incarnation, 0);

@@ -26,14 +26,12 @@ int udlink_proto_init(struct udlink_proto *proto,
 	int err;
 
 	memset(proto, 0, sizeof(*proto));
-	proto->config = *config;
 	proto->retry_at = UDLINK_NEVER;
 	proto->linger_until = UDLINK_NEVER;
-	proto->mtu = UDLINK_WIRE_MAX_MTU;
 	proto->last_session = -2;
 	udlink_proto_init_lists(proto);
 	udlink_stocks_init(proto);
-	udlink_budgets_init(proto);
+	udlink_proto_configure(proto, config);
 
 	err = udlink_table_init(&proto->peers, proto) ?:
 	      udlink_table_init(&proto->outgoing, proto) ?:
@@ -50,8 +48,6 @@ static void udlink_proto_destroy_peer(struct udlink_peer *peer)
 	struct udlink_incoming *in;
 	struct hlist_node *next;
 
-	if (!peer->error)
-		udlink_session_end(peer, -ECANCELED);
 	hlist_for_each_entry_safe(in, next, &peer->incoming, of_peer) {
 		if (in->state == UDLINK_INCOMING_UNEXPECTED ||
 		    in->state == UDLINK_INCOMING_CLAIMED)
@@ -62,7 +58,7 @@ static void udlink_proto_destroy_peer(struct udlink_peer *peer)
 	cond_resched();
 }
 
-/* Once used, it must be closed first, though it need not have finished. */
+/* If it has had peers or operations, it must be closed and abandoned first. */
 void udlink_proto_destroy(struct udlink_proto *proto)
 {
 	u32 slot;
@@ -79,24 +75,21 @@ void udlink_proto_destroy(struct udlink_proto *proto)
 	udlink_stocks_destroy(proto);
 }
 
-/*
- * @depth is that of the rail's receive queue. The host then sets the rail.
- * Return: its number, or -EBUSY once a peer may have learned the rails.
- */
-int udlink_proto_add_rail(struct udlink_proto *proto, u32 mtu, u32 depth)
+/* The incarnation and the secret must stay as they were. */
+void udlink_proto_configure(struct udlink_proto *proto,
+			    const struct udlink_proto_config *config)
 {
-	struct udlink_proto_rail *rail;
+	proto->config = *config;
+	udlink_budgets_share(proto);
+}
 
-	if (proto->rail_count == UDLINK_WIRE_RAILS)
-		return -ENOSPC;
-	if (proto->peer_count)
-		return -EBUSY;
-
-	rail = &proto->rails[proto->rail_count];
-	rail->depth = depth;
-	rail->epoch = 1;
-	proto->mtu = min(proto->mtu, mtu);
-	return proto->rail_count++;
+/* Before the first peer. @depth is that of the rail's receive queue. */
+void udlink_proto_add_rail(struct udlink_proto *proto, u32 depth)
+{
+	proto->rails[proto->rail_count++] = (struct udlink_proto_rail){
+		.depth = depth,
+		.epoch = 1,
+	};
 }
 
 static struct udlink_peer *udlink_proto_live_peer(struct udlink_proto *proto,
@@ -105,6 +98,16 @@ static struct udlink_peer *udlink_proto_live_peer(struct udlink_proto *proto,
 	struct udlink_peer *peer = proto->slots[slot];
 
 	return peer && !peer->error ? peer : NULL;
+}
+
+/* Give up on what is left of a close. */
+void udlink_proto_abandon(struct udlink_proto *proto)
+{
+	u32 slot;
+
+	udlink_for_each_slot(slot, proto)
+		if (udlink_proto_live_peer(proto, slot))
+			udlink_session_end(proto->slots[slot], -ECANCELED);
 }
 
 void udlink_proto_set_rail(struct udlink_proto *proto, u32 rail,
@@ -138,7 +141,7 @@ void udlink_proto_address(const struct udlink_proto *proto,
 {
 	*address = (struct udlink_wire_address){
 		.version = UDLINK_WIRE_VERSION,
-		.mtu = cpu_to_be16(proto->mtu),
+		.mtu = cpu_to_be16(proto->config.mtu),
 		.incarnation = cpu_to_be64(proto->config.incarnation),
 		.rail = proto->rails[0].address,
 	};
@@ -204,7 +207,7 @@ static void udlink_proto_fail_posted(struct udlink_proto *proto,
  * Complete every operation with @error, and take no more. What the program
  * was told had been sent has until @deadline to arrive; each peer then gets a
  * goodbye. The host goes on with packets and progress until
- * udlink_proto_closed(), or for as long as it cares to.
+ * udlink_proto_closed(), or until it calls udlink_proto_abandon().
  */
 void udlink_proto_close(struct udlink_proto *proto, int error, u64 deadline)
 {

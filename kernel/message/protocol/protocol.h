@@ -30,6 +30,7 @@ struct udlink_proto_config {
 	u64 budget;		/* bytes of unexpected data */
 	u32 announcements;	/* unexpected messages of any kind */
 	u32 eager_limit;	/* the longest message sent without a grant */
+	u32 mtu;		/* for peers yet to come; every rail carries it */
 };
 
 struct udlink_envelope {
@@ -141,7 +142,6 @@ struct udlink_budget {
 	u64 limit;
 	u64 held;
 	u64 promised;		/* credit given beyond each peer's least */
-	u32 least;
 	u32 share;
 };
 
@@ -161,7 +161,6 @@ struct udlink_proto {
 	u64 retry_at;		/* when to ask for memory again */
 	u64 linger_until;
 	bool closing;
-	u32 mtu;
 	u32 rail_count;
 	u32 full_rails;		/* a bit for each with no room, in this round */
 	struct udlink_proto_rail rails[UDLINK_WIRE_RAILS];
@@ -194,7 +193,7 @@ struct udlink_proto {
 	u64 next_order;
 	struct udlink_table unexpected;
 	struct list_head arrivals[UDLINK_SPACE_HANDLER];
-	u64 last_claim;
+	u32 last_claim;
 
 	struct udlink_stock frame_stock;
 	struct udlink_stock outgoing_stock;
@@ -206,13 +205,16 @@ struct udlink_proto {
 int udlink_proto_init(struct udlink_proto *proto,
 		      const struct udlink_proto_config *config);
 void udlink_proto_destroy(struct udlink_proto *proto);
-int udlink_proto_add_rail(struct udlink_proto *proto, u32 mtu, u32 depth);
+void udlink_proto_configure(struct udlink_proto *proto,
+			    const struct udlink_proto_config *config);
+void udlink_proto_add_rail(struct udlink_proto *proto, u32 depth);
 void udlink_proto_set_rail(struct udlink_proto *proto, u32 rail,
 			   const struct udlink_wire_rail *address, bool up);
 void udlink_proto_address(const struct udlink_proto *proto,
 			  struct udlink_wire_address *address);
 u64 udlink_proto_progress(struct udlink_proto *proto, u64 now);
 void udlink_proto_close(struct udlink_proto *proto, int error, u64 deadline);
+void udlink_proto_abandon(struct udlink_proto *proto);
 
 static inline bool udlink_proto_closed(const struct udlink_proto *proto)
 {
@@ -220,7 +222,7 @@ static inline bool udlink_proto_closed(const struct udlink_proto *proto)
 }
 
 /* receive.c */
-bool udlink_proto_receive(struct udlink_proto *proto, u64 now, u32 rail,
+void udlink_proto_receive(struct udlink_proto *proto, u64 now, u32 rail,
 			  const struct udlink_wire_rail *source,
 			  const void *packet, u32 size);
 
@@ -249,9 +251,10 @@ int udlink_posted_cancel(struct udlink_proto *proto,
 			 struct udlink_posted *posted);
 struct udlink_incoming *udlink_match_probe(struct udlink_proto *proto,
 					   const struct udlink_filter *filter);
-u64 udlink_match_claim(struct udlink_incoming *in);
-int udlink_match_redeem(struct udlink_proto *proto, u64 claim,
-			struct udlink_posted *posted);
+u32 udlink_match_claim(struct udlink_incoming *in);
+struct udlink_incoming *udlink_match_claimed(struct udlink_proto *proto,
+					     u32 claim);
+void udlink_match_take(struct udlink_incoming *in, struct udlink_posted *posted);
 
 /* delivery.c */
 void udlink_posted_resume(struct udlink_posted *posted);

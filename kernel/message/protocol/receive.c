@@ -9,7 +9,6 @@ struct udlink_arrival {
 	const void *end;
 	u32 rail;
 	struct udlink_peer *peer;
-	bool pressing;
 };
 
 static int udlink_arrival_reset(const struct udlink_arrival *arrival, u8 reason)
@@ -191,7 +190,7 @@ static int udlink_receive_frames(const struct udlink_arrival *arrival,
 			return err;
 	}
 	if (seen_again)
-		udlink_count(arrival->proto, arrival->rail, UDLINK_STAT_DUPLICATES);
+		udlink_proto_count(arrival->proto, arrival->rail, UDLINK_STAT_DUPLICATES);
 	return 0;
 }
 
@@ -202,7 +201,7 @@ static int udlink_receive_numbered(struct udlink_arrival *arrival,
 	int err;
 
 	if (!seen && number != path->top)
-		udlink_count(arrival->proto, arrival->rail,
+		udlink_proto_count(arrival->proto, arrival->rail,
 			     UDLINK_STAT_OUT_OF_ORDER);
 
 	err = udlink_receive_frames(arrival, seen);
@@ -212,9 +211,8 @@ static int udlink_receive_numbered(struct udlink_arrival *arrival,
 	if (err || seen)
 		path->ack_due = true;
 	else
-		arrival->pressing = udlink_ack_note(arrival->peer, path, number,
-						    arrival->header->flags &
-						    UDLINK_HEADER_ACK_NOW);
+		udlink_ack_note(arrival->peer, path, number,
+				arrival->header->flags & UDLINK_HEADER_ACK_NOW);
 	return err;
 }
 
@@ -300,11 +298,8 @@ static enum udlink_stat udlink_receive_stat(int err)
 	}
 }
 
-/*
- * @packet is untrusted, and is not kept. Return: whether a sender is waiting
- * for an acknowledgement, so that progress should not wait for the batch's end.
- */
-bool udlink_proto_receive(struct udlink_proto *proto, u64 now, u32 rail,
+/* @packet is untrusted, and is not kept. */
+void udlink_proto_receive(struct udlink_proto *proto, u64 now, u32 rail,
 			  const struct udlink_wire_rail *source,
 			  const void *packet, u32 size)
 {
@@ -320,6 +315,5 @@ bool udlink_proto_receive(struct udlink_proto *proto, u64 now, u32 rail,
 	proto->now = now;
 	err = udlink_receive_packet(&arrival, size);
 	if (err)
-		udlink_count(proto, rail, udlink_receive_stat(err));
-	return arrival.pressing;
+		udlink_proto_count(proto, rail, udlink_receive_stat(err));
 }

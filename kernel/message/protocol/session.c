@@ -108,7 +108,7 @@ void udlink_session_end(struct udlink_peer *peer, int error)
 	udlink_budgets_share(proto);
 	udlink_host_count(proto, 0, UDLINK_STAT_PEERS, -1);
 	if (peer->contacted && !proto->closing)
-		udlink_count(proto, 0, UDLINK_STAT_PEER_FAILURES);
+		udlink_proto_count(proto, 0, UDLINK_STAT_PEER_FAILURES);
 	udlink_peer_retire(peer);
 }
 

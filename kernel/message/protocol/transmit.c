@@ -195,7 +195,7 @@ static void udlink_builder_commit(struct udlink_builder *builder,
 	if (frame->leads) {
 		builder->peer->bulk_turn = frame->type != UDLINK_FRAME_DATA;
 		if (frame->resent)
-			udlink_count(proto, path->rail, UDLINK_STAT_RETRANSMITS);
+			udlink_proto_count(proto, path->rail, UDLINK_STAT_RETRANSMITS);
 	}
 	header->flags |= UDLINK_HEADER_NUMBERED;
 	if (udlink_frame_urgent(frame))
@@ -241,7 +241,7 @@ static void udlink_builder_close(struct udlink_builder *builder)
 		header->flags |= UDLINK_HEADER_ANSWER;
 	if (path->probe_due) {
 		header->flags |= UDLINK_HEADER_PROBE;
-		udlink_count(proto, path->rail, UDLINK_STAT_PROBES);
+		udlink_proto_count(proto, path->rail, UDLINK_STAT_PROBES);
 	}
 	path->answer_due = false;
 	path->probe_due = false;
@@ -255,7 +255,7 @@ static void udlink_builder_close(struct udlink_builder *builder)
 	} else if (builder->size == sizeof(*header)) {
 		return;
 	} else if (!(header->flags & UDLINK_HEADER_PROBE)) {
-		udlink_count(proto, path->rail, UDLINK_STAT_ACKS);
+		udlink_proto_count(proto, path->rail, UDLINK_STAT_ACKS);
 	}
 	peer->contacted = true;
 	udlink_host_transmit(proto, path->rail, &path->remote, builder->size);

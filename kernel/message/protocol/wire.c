@@ -18,8 +18,8 @@ bool udlink_wire_rail_valid(const struct udlink_wire_rail *rail)
 {
 	u32 qpn = be32_to_cpu(rail->qpn);
 
-	return (rail->link == UDLINK_WIRE_INFINIBAND ||
-		rail->link == UDLINK_WIRE_ROCE) &&
+	return rail->link >= UDLINK_WIRE_INFINIBAND &&
+	       rail->link <= UDLINK_WIRE_ROCE_IPV4 &&
 	       qpn >= UDLINK_FIRST_QPN && qpn < UDLINK_MULTICAST_QPN &&
 	       be16_to_cpu(rail->lid) < UDLINK_MULTICAST_LID &&
 	       rail->gid[0] != UDLINK_MULTICAST_GID;

@@ -6,6 +6,8 @@
 #include "base.h"
 
 #define UDLINK_WIRE_VERSION	1
+/* Controlled, so that no unprivileged program can send with it. */
+#define UDLINK_WIRE_QKEY	0x8075646c
 #define UDLINK_WIRE_RAILS	4
 #define UDLINK_WIRE_HANDLERS	256
 #define UDLINK_WIRE_MIN_MTU	256
@@ -31,7 +33,8 @@
 
 enum udlink_wire_link {
 	UDLINK_WIRE_INFINIBAND = 1,
-	UDLINK_WIRE_ROCE,
+	UDLINK_WIRE_ROCE_IPV6,
+	UDLINK_WIRE_ROCE_IPV4,
 };
 
 /* Where one rail of an endpoint is. */
