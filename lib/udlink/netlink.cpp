@@ -18,8 +18,6 @@ namespace udlink::detail {
 namespace {
 
 constexpr uint8_t port_state_active = 4;
-constexpr std::string_view data_client = "udlink";
-constexpr std::string_view mad_client = "udlink_mad";
 
 using Attributes = std::array<nlattr *, RDMA_NLDEV_ATTR_MAX>;
 using Reader = std::function<void(const Attributes &)>;
@@ -97,17 +95,6 @@ int read_devices(Socket &socket, std::vector<Device> &devices)
     });
 }
 
-int read_node(Socket &socket, Message message, std::string_view client, Node &node)
-{
-    nla_put_string(message.get(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, std::string(client).c_str());
-    return socket.ask(message, [&](const Attributes &reply) {
-        nlattr *name = reply[RDMA_NLDEV_ATTR_CHARDEV_NAME];
-        nlattr *number = reply[RDMA_NLDEV_ATTR_CHARDEV];
-        if (name && number)
-            node = {std::string("/dev/infiniband/") + nla_get_string(name), nla_get_u64(number)};
-    });
-}
-
 void read_state(const Attributes &reply, udlink_port_info &info)
 {
     // Only InfiniBand ports report a LID.
@@ -127,22 +114,13 @@ void read_state(const Attributes &reply, udlink_port_info &info)
         info.flags |= UDLINK_PORT_ACTIVE;
 }
 
-// False for a port that the module does not serve, or that has just gone.
+// False for a port that does not exist, or has just gone.
 bool read_port(Socket &socket, const Device &device, uint32_t number, Port &port)
 {
-    const auto about = [&](int command) { return port_request(command, device, number); };
-    if (read_node(socket, about(RDMA_NLDEV_CMD_GET_CHARDEV), data_client, port.data) < 0 ||
-        read_node(socket, about(RDMA_NLDEV_CMD_GET_CHARDEV), mad_client, port.mad) < 0 ||
-        socket.ask(about(RDMA_NLDEV_CMD_PORT_GET),
-                   [&](const Attributes &reply) { read_state(reply, port.info); }) < 0)
-        return false;
-
-    const std::string_view path = port.data.path;
-    const auto index = parse_number(path.substr(path.find_last_not_of("0123456789") + 1), ~0U);
-    port.info.index = index.value_or(0);
     port.info.port = number;
     device.name.copy(port.info.ibdev, sizeof(port.info.ibdev) - 1);
-    return index.has_value();
+    return socket.ask(port_request(RDMA_NLDEV_CMD_PORT_GET, device, number),
+                      [&](const Attributes &reply) { read_state(reply, port.info); }) >= 0;
 }
 
 } // namespace

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// What RDMA netlink knows of udlink's ports.
+// What RDMA netlink knows of the ports in this network namespace.
 #pragma once
 
 #include <string>
@@ -22,7 +22,7 @@ struct Port {
     Node mad;
 };
 
-// Appends the ports that the module serves, with the part of their info that netlink has.
+// Appends them, with the part of their info that netlink has.
 [[nodiscard]] int read_netlink_ports(std::vector<Port> &ports);
 
 } // namespace udlink::detail

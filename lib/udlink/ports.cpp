@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "error.hpp"
 #include "settings.hpp"
@@ -18,10 +19,59 @@ namespace {
 constexpr uint32_t any_right = UDLINK_MAY_SEND | UDLINK_MAY_QUERY | UDLINK_MAY_MANAGE;
 constexpr const char *class_folder = "/sys/class/udlink";
 
-// Asking netlink instead would make the kernel run modprobe for each port.
 bool module_is_absent() noexcept
 {
     return access(class_folder, F_OK) && errno == ENOENT && !access("/sys/class/net", F_OK);
+}
+
+// The first line of a sysfs file; empty if its port has just gone.
+std::string read_line(const std::string &path)
+{
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    char text[128];
+    const ssize_t length = file ? read(file.get(), text, sizeof(text)) : 0;
+    const std::string_view all(text, std::max<ssize_t>(length, 0));
+    return std::string(all.substr(0, all.find('\n')));
+}
+
+Node describe_node(const std::string &kind, uint32_t index)
+{
+    const std::string name = kind + std::to_string(index);
+    const std::string number = read_line("/sys/class/" + kind + "/" + name + "/dev");
+    const std::string_view text = number;
+    const size_t colon = text.find(':');
+    return {"/dev/infiniband/" + name,
+            makedev(parse_number(text.substr(0, colon), UINT32_MAX).value_or(0),
+                    parse_number(text.substr(colon + 1), UINT32_MAX).value_or(0))};
+}
+
+// Keeps the ports that the module serves. Netlink cannot name their nodes, since the kernel
+// keeps that interface to modules in its own tree.
+std::vector<Port> with_nodes(const std::vector<Port> &ports)
+{
+    constexpr std::string_view prefix = "udlink";
+    std::vector<Port> served;
+    const std::unique_ptr<DIR, int (*)(DIR *)> folder(opendir(class_folder), closedir);
+    while (const dirent *entry = folder ? readdir(folder.get()) : nullptr) {
+        const std::string_view name = entry->d_name;
+        const auto index = name.starts_with(prefix)
+                               ? parse_number(name.substr(prefix.size()), UINT32_MAX)
+                               : std::nullopt;
+        if (!index)
+            continue;
+        const std::string path = std::string(class_folder) + "/" + entry->d_name;
+        const std::string device = read_line(path + "/ibdev");
+        const auto number = parse_number(read_line(path + "/port"), UINT32_MAX);
+        const auto found = std::ranges::find_if(ports, [&](const Port &port) {
+            return device == port.info.ibdev && number == port.info.port;
+        });
+        if (found == ports.end())
+            continue;
+        served.push_back({found->info, describe_node("udlink", *index),
+                          describe_node("udlink_mad", *index)});
+        served.back().info.index = *index;
+    }
+    return served;
 }
 
 // The number is compared because a container's node can outlive the port that it was made for.
@@ -78,7 +128,7 @@ int survey(uint32_t rights, std::vector<Candidate> &candidates)
     std::vector<Port> ports;
     if (const int error = read_netlink_ports(ports))
         return error;
-    for (Port &port : ports)
+    for (Port &port : with_nodes(ports))
         candidates.push_back(examine(std::move(port)));
     std::ranges::sort(candidates, {}, [&](const Candidate &each) { return rank(each, rights); });
     return 0;
