@@ -64,7 +64,7 @@ struct udlink_service_ops {
 	const struct udlink_opdef *opdefs;	/* by opcode */
 	unsigned int nr_opdefs;
 
-	/* In the user's system call, with the rails attached. free() follows a failure too. */
+	/* In the user's system call, with the rails attached. A failure leaves the QPs to us. */
 	int (*open)(struct udlink_ep *ep, const struct udlink_setup *setup);
 	/*
 	 * Ends each round, before the QPs are flushed. Returns when it wants the
@@ -86,7 +86,7 @@ struct udlink_service_ops {
 	bool (*linger)(struct udlink_ep *ep);
 	/* The last rail is detached. Complete every operation that is left. */
 	void (*stop)(struct udlink_ep *ep, int error);
-	/* With the last reference, unlocked. */
+	/* With the last reference, unlocked, if open() set ep->service. */
 	void (*free)(struct udlink_ep *ep);
 	/* Unlocked, in the owner's address space; see udlink_ep_begin(). */
 	long (*ioctl)(struct udlink_ep *ep, unsigned int cmd, void __user *arg);
@@ -130,6 +130,7 @@ struct udlink_ep {
 	u64 timer_at;
 	int error;			/* why it stopped; also read without the lock */
 	int stall;			/* why submissions stay in the ring */
+	bool opened;			/* the service's open() succeeded */
 	bool closing;			/* nobody reads completions any more */
 	bool backlogged;		/* completions or events wait; read without the lock */
 	bool thread_attends;

@@ -24,6 +24,11 @@ extern const struct udlink_rail_ops udlink_ep_rail_ops;
 void udlink_progress_init(struct udlink_ep *ep);
 void udlink_progress_stop(struct udlink_ep *ep);
 void udlink_ep_publish(struct udlink_ep *ep);
+/* A round, after which the CQs are armed or another is due. */
+void udlink_ep_run(struct udlink_ep *ep) __must_hold(&ep->lock);
+/* Somebody polls the descriptor, and needs interrupts. */
+void udlink_ep_watch(struct udlink_ep *ep);
+int __must_check udlink_ep_join_thread(struct udlink_ep *ep);
 void udlink_ep_leave_thread(struct udlink_ep *ep);
 long udlink_ep_enter(struct udlink_ep *ep, const struct udlink_enter *args);
 void udlink_ep_linger(struct udlink_ep *ep);

@@ -39,9 +39,11 @@ void udlink_op_free(struct udlink_op *op);
 /* Counts @op against a bound, or returns -EAGAIN. */
 int __must_check udlink_op_admit(struct udlink_op *op, enum udlink_op_kind kind);
 
+/* Has the completion carry the adapter's verdict on a send. */
+void udlink_op_note_send(struct udlink_op *op, const struct udlink_send_result *result);
+
 /* @op is gone afterwards, unless the ring is full. It must be on no list. */
 void udlink_op_complete(struct udlink_op *op, int status);
-void udlink_op_complete_send(struct udlink_op *op, const struct udlink_send_result *result);
 /*
  * The same as udlink_op_complete(), with @data that lasts only for the call. If
  * the ring is full it returns false and has done nothing: keep the data and use that.

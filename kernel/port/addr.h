@@ -6,6 +6,7 @@
 #include "port/rail.h"
 
 #define UDLINK_QKEY_CONTROLLED	BIT(31)
+#define UDLINK_MAX_SL		15
 
 /* The last local GID that a packet came to, which saves a search of the table. */
 struct udlink_gid_memo {

@@ -71,10 +71,9 @@ static inline struct udlink_port *udlink_port_get(struct udlink_port *port)
 
 void udlink_port_put(struct udlink_port *port);
 
-/*
- * Asks the driver, which may take the RTNL, and brings the cached state up to
- * date. A negative @gid_index reports the most routable GID.
- */
+/* Asks the driver, which may take the RTNL, and brings the cached state up to date. */
+int __must_check udlink_port_update(struct udlink_port *port);
+/* The same, and describes it. A negative @gid_index reports the most routable GID. */
 int __must_check udlink_port_query(struct udlink_port *port, int gid_index,
 				   struct udlink_port_info *info);
 /* -ENODEV, -EACCES outside the device's namespace, or 0. */

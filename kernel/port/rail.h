@@ -34,6 +34,7 @@ struct udlink_rail {
 	u16 pkey;			/* 0 until attached, for the default */
 	s16 gid_index;			/* negative: as the route says */
 	u8 index;
+	struct udlink_tally tally;
 
 	bool attached;
 	int pkey_index;			/* -ENOKEY while the port lacks pkey */
@@ -41,7 +42,6 @@ struct udlink_rail {
 	struct udlink_qp *qp;		/* optional */
 	struct udlink_dest_user dests;
 	struct list_head node;
-	struct udlink_tally tally;
 };
 
 static inline void udlink_rail_kick(struct udlink_rail *rail)

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+obj-m += udlink.o
+ifdef UDLINK_KUNIT
+obj-m += selftests/kunit/
+endif
+
+subdir-ccflags-y += -I$(src)/kernel -I$(src)/uapi -I$(obj)/kernel
+
+udlink-y := kernel/main.o kernel/trace.o
+udlink-y += $(addprefix kernel/port/, addr.o ah.o counters.o cq.o debugfs.o \
+	dest.o events.o gid.o pool.o port.o qp.o qp_recv.o qp_send.o rail.o \
+	sysfs.o thread.o tunables.o work.o)
+udlink-y += $(addprefix kernel/endpoint/, file.o lifetime.o node.o op.o \
+	progress.o rings.o setup.o submit.o)
+udlink-y += kernel/datagram/datagram.o
+udlink-y += $(addprefix kernel/mad/, agent.o lane_alt.o lane_shared.o long.o \
+	query.o request.o service.o submit.o)
+
+include $(src)/kernel/compat/probes.mk

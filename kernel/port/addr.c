@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <net/inet_ecn.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_mad.h>
+
+#include "port/addr.h"
+#include "port/gid.h"
+
+#define UDLINK_ADDR_FLAGS	(UDLINK_ADDR_GRH | UDLINK_ADDR_GID_INDEX | UDLINK_ADDR_PKEY_INDEX)
+#define UDLINK_MAX_PATH_BITS	0x7f
+
+static bool udlink_addr_has_grh(const struct udlink_port *port, const struct udlink_addr *addr)
+{
+	return port->roce || addr->flags & UDLINK_ADDR_GRH;
+}
+
+static bool udlink_gid_is_unicast(const u8 *gid)
+{
+	struct in6_addr ip;
+
+	memcpy(&ip, gid, sizeof(ip));
+	if (ipv6_addr_v4mapped(&ip))
+		return ip.s6_addr32[3] && !ipv4_is_multicast(ip.s6_addr32[3]) &&
+		       !ipv4_is_lbcast(ip.s6_addr32[3]);
+	return !ipv6_addr_any(&ip) && !ipv6_addr_is_multicast(&ip);
+}
+
+int udlink_addr_check(const struct udlink_port *port, const struct udlink_addr *addr, bool smp)
+{
+	if (addr->flags & ~UDLINK_ADDR_FLAGS ||
+	    memchr_inv(addr->reserved, 0, sizeof(addr->reserved)))
+		return -EINVAL;
+	if (addr->qpn >= IB_MULTICAST_QPN || addr->flow_label > IB_GRH_FLOWLABEL_MASK ||
+	    addr->sl > UDLINK_MAX_SL || addr->path_bits > UDLINK_MAX_PATH_BITS)
+		return -EINVAL;
+	if (addr->rate && ib_rate_to_mbps(addr->rate) < 0)
+		return -EINVAL;
+	if (udlink_addr_has_grh(port, addr) && !udlink_gid_is_unicast(addr->gid))
+		return -EINVAL;
+	if (!port->roce && !smp && (!addr->lid || addr->lid >= be16_to_cpu(IB_MULTICAST_LID_BASE)))
+		return -EINVAL;
+	return 0;
+}
+
+int udlink_addr_pkey_index(struct udlink_rail *rail, const struct udlink_addr *addr)
+{
+	u16 pkey;
+
+	if (addr->flags & UDLINK_ADDR_PKEY_INDEX) {
+		if (addr->pkey_index != rail->pkey_index &&
+		    ib_get_cached_pkey(rail->port->ibdev, rail->port->num, addr->pkey_index, &pkey))
+			return -ENOKEY;
+		return addr->pkey_index;
+	}
+	if (!addr->pkey || addr->pkey == rail->pkey)
+		return rail->pkey_index;
+	return udlink_rail_find_pkey(rail, addr->pkey);
+}
+
+/* Fields that the link layer ignores stay zero, so that they split no entry. */
+void udlink_addr_to_key(const struct udlink_rail *rail, const struct udlink_addr *addr,
+			struct ib_pd *pd, struct udlink_dest_key *key)
+{
+	const struct udlink_port *port = rail->port;
+
+	*key = (struct udlink_dest_key) { .pd = pd, .sl = addr->sl, .rate = addr->rate };
+	if (!port->roce) {
+		key->dlid = addr->lid;
+		key->path_bits = addr->path_bits & (BIT(READ_ONCE(port->lmc)) - 1);
+	}
+	if (!udlink_addr_has_grh(port, addr))
+		return;
+
+	key->has_grh = true;
+	memcpy(&key->dgid, addr->gid, sizeof(key->dgid));
+	key->flow_label = addr->flow_label;
+	key->traffic_class = addr->traffic_class;
+	key->hop_limit = addr->hop_limit;
+
+	if (addr->flags & UDLINK_ADDR_GID_INDEX)
+		key->gid_index = addr->gid_index;
+	else if (rail->gid_index >= 0)
+		key->gid_index = rail->gid_index;
+	else if (port->roce)
+		key->netns = rail->net->ns.inum;
+}
+
+bool udlink_addr_same_port(const struct udlink_port *port, const struct udlink_addr *a,
+			   const struct udlink_addr *b)
+{
+	if (udlink_addr_has_grh(port, a) && udlink_addr_has_grh(port, b))
+		return !memcmp(a->gid, b->gid, sizeof(a->gid));
+	return a->lid == b->lid;
+}
+
+static enum rdma_network_type udlink_addr_network(const struct udlink_port *port,
+						  const struct ib_wc *wc,
+						  const union rdma_network_hdr *hdr)
+{
+	if (!port->roce)
+		return RDMA_NETWORK_IB;
+	if (wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE)
+		return wc->network_hdr_type;
+	if (ib_get_rdma_header_version(hdr) == 4)
+		return RDMA_NETWORK_IPV4;
+	return hdr->ibgrh.next_hdr == IPPROTO_UDP ? RDMA_NETWORK_IPV6 : RDMA_NETWORK_ROCE_V1;
+}
+
+/* Fills in index and valid. */
+static void udlink_gid_recall(struct udlink_port *port, const struct udlink_gid_memo *memo,
+			      struct udlink_gid_memo *local)
+{
+	int index;
+
+	if (memo && memo->valid && memo->generation == local->generation &&
+	    memo->type == local->type && memo->vlan == local->vlan &&
+	    !memcmp(&memo->gid, &local->gid, sizeof(memo->gid))) {
+		*local = *memo;
+		return;
+	}
+
+	index = udlink_gid_find(port, &local->gid, local->type, local->vlan);
+	local->index = index;
+	local->valid = index >= 0;
+}
+
+static void udlink_addr_reverse_grh(struct udlink_port *port, const struct ib_wc *wc,
+				    const union rdma_network_hdr *hdr,
+				    struct udlink_gid_memo *memo, struct udlink_addr *addr)
+{
+	enum rdma_network_type network = udlink_addr_network(port, wc, hdr);
+	struct udlink_gid_memo local = {
+		.type = ib_network_to_gid_type(network),
+		.generation = atomic_read(&port->dests.generation),
+		.vlan = port->roce && wc->wc_flags & IB_WC_WITH_VLAN ? wc->vlan_id : UDLINK_NO_VLAN,
+	};
+	union ib_gid remote;
+
+	if (ib_get_gids_from_rdma_hdr(hdr, network, &remote, &local.gid))
+		return;
+	addr->flags |= UDLINK_ADDR_GRH;
+	memcpy(addr->gid, &remote, sizeof(addr->gid));
+
+	if (network == RDMA_NETWORK_IPV4) {
+		addr->traffic_class = hdr->roce4grh.tos;
+	} else {
+		u32 class_and_flow = be32_to_cpu(hdr->ibgrh.version_tclass_flow);
+
+		addr->traffic_class = class_and_flow >> 20;
+		addr->flow_label = class_and_flow & IB_GRH_FLOWLABEL_MASK;
+	}
+	if (port->roce)
+		addr->traffic_class &= ~INET_ECN_MASK;
+	else
+		addr->hop_limit = U8_MAX;
+
+	/* Answer from the GID that was asked. Failing that, the default serves. */
+	udlink_gid_recall(port, memo, &local);
+	if (local.valid) {
+		addr->flags |= UDLINK_ADDR_GID_INDEX;
+		addr->gid_index = local.index;
+	}
+	if (memo)
+		*memo = local;
+}
+
+void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const void *grh,
+			 struct udlink_gid_memo *memo, struct udlink_addr *addr)
+{
+	*addr = (struct udlink_addr) { .qpn = wc->src_qp, .sl = wc->sl & UDLINK_MAX_SL };
+	if (!port->roce) {
+		addr->lid = wc->slid;
+		addr->path_bits = wc->dlid_path_bits & UDLINK_MAX_PATH_BITS;
+	}
+	if (grh && wc->wc_flags & IB_WC_GRH)
+		udlink_addr_reverse_grh(port, wc, grh, memo, addr);
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "port/cq.h"
+
+/* Hard interrupt context, and on soft-RoCE under the CQ's own lock. */
+static void udlink_cq_interrupt(struct ib_cq *ibcq, void *context)
+{
+	struct udlink_cq *cq = context;
+
+	WRITE_ONCE(cq->armed, false);
+	udlink_rail_kick(cq->rail);
+}
+
+int udlink_cq_create(struct udlink_cq *cq, struct udlink_rail *rail, u32 entries,
+		     void (*complete)(struct udlink_cq *cq, const struct ib_wc *wc))
+{
+	struct ib_device *ibdev = rail->port->ibdev;
+	struct ib_cq_init_attr attr = {
+		.cqe = entries,
+		.comp_vector = rail->owner_id % ibdev->num_comp_vectors,
+	};
+
+	cq->rail = rail;
+	cq->complete = complete;
+	cq->ibcq = ib_create_cq(ibdev, udlink_cq_interrupt, NULL, cq, &attr);
+	if (IS_ERR(cq->ibcq))
+		return PTR_ERR(cq->ibcq);
+
+	udlink_port_count(rail->port->counters, UDLINK_C_CQS, 1);
+	return 0;
+}
+
+void udlink_cq_destroy(struct udlink_cq *cq)
+{
+	ib_destroy_cq(cq->ibcq);
+	udlink_port_count(cq->rail->port->counters, UDLINK_C_CQS, -1);
+}
+
+unsigned int udlink_cq_poll(struct udlink_cq *cq, unsigned int budget)
+{
+	unsigned int found = 0;
+	int polled, i;
+
+	do {
+		udlink_count(&cq->rail->tally, UDLINK_C_CQ_POLLS);
+		polled = ib_poll_cq(cq->ibcq, UDLINK_CQ_BATCH, cq->batch);
+		for (i = 0; i < polled; i++, found++)
+			cq->complete(cq, &cq->batch[i]);
+	} while (polled == UDLINK_CQ_BATCH && found < budget);
+
+	if (found >= budget)
+		udlink_rail_kick(cq->rail);
+	return found;
+}
+
+void udlink_cq_arm(struct udlink_cq *cq)
+{
+	if (READ_ONCE(cq->armed))
+		return;
+
+	/* Before the verb, since the interrupt may come at once. */
+	smp_store_mb(cq->armed, true);
+	udlink_count(&cq->rail->tally, UDLINK_C_CQ_REARMS);
+	/* Not every driver reports missed completions, so the owner always looks. */
+	ib_req_notify_cq(cq->ibcq, IB_CQ_NEXT_COMP);
+}

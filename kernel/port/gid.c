@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <rdma/ib_addr.h>
+
+#include "port/gid.h"
+#include "port/port.h"
+
+/* An address handle has eight bits for it. */
+#define UDLINK_MAX_GID_INDEX	U8_MAX
+
+struct udlink_gid_wish {
+	const struct net *net;
+	const union ib_gid *dgid;
+	const union ib_gid *routed;
+};
+
+static struct in6_addr *udlink_gid_as_ip(const union ib_gid *gid)
+{
+	return (struct in6_addr *)gid->raw;
+}
+
+const struct ib_gid_attr *udlink_gid_at(struct udlink_port *port, unsigned int index)
+{
+	const struct ib_gid_attr *gid = rdma_get_gid_attr(port->ibdev, port->num, index);
+
+	return IS_ERR(gid) ? ERR_PTR(-EADDRNOTAVAIL) : gid;
+}
+
+static bool udlink_gid_on_vlan(const struct ib_gid_attr *gid, u16 wanted)
+{
+	u16 vlan = UDLINK_NO_VLAN;
+
+	if (gid->gid_type != IB_GID_TYPE_IB && rdma_read_gid_l2_fields(gid, &vlan, NULL))
+		return false;
+	return vlan == wanted;
+}
+
+int udlink_gid_find(struct udlink_port *port, const union ib_gid *gid, enum ib_gid_type type,
+		    u16 vlan)
+{
+	int index;
+
+	for (index = 0; index <= UDLINK_MAX_GID_INDEX; index++) {
+		const struct ib_gid_attr *entry = udlink_gid_at(port, index);
+		bool found;
+
+		if (IS_ERR(entry))
+			continue;
+		found = entry->gid_type == type && !memcmp(&entry->gid, gid, sizeof(*gid)) &&
+			udlink_gid_on_vlan(entry, vlan);
+		rdma_put_gid_attr(entry);
+		if (found)
+			return index;
+	}
+	return -EADDRNOTAVAIL;
+}
+
+static bool udlink_gid_in_net(const struct ib_gid_attr *gid, const struct net *net)
+{
+	struct net_device *ndev;
+	bool inside;
+
+	rcu_read_lock();
+	ndev = rdma_read_gid_attr_ndev_rcu(gid);
+	inside = !IS_ERR(ndev) && net_eq(dev_net(ndev), net);
+	rcu_read_unlock();
+	return inside;
+}
+
+/* Higher is better, and 0 is unusable. Each preference outweighs all after it. */
+static unsigned int udlink_gid_score(const struct ib_gid_attr *gid,
+				     const struct udlink_gid_wish *wish)
+{
+	struct in6_addr *ip = udlink_gid_as_ip(&gid->gid);
+	unsigned int score = 1;
+
+	if (wish->dgid && udlink_gid_is_ipv4(ip) != udlink_gid_is_ipv4(wish->dgid))
+		return 0;
+
+	score = score << 1 | udlink_gid_in_net(gid, wish->net);
+	score = score << 1 | (gid->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP);
+	if (!wish->dgid) {
+		score = score << 1 | !rdma_link_local_addr(ip);
+		return score << 1 | udlink_gid_is_ipv4(ip);
+	}
+
+	score = score << 1 | ipv6_addr_equal(ip, udlink_gid_as_ip(wish->routed));
+	score = score << 1 | (rdma_link_local_addr(ip) ==
+			      rdma_link_local_addr(udlink_gid_as_ip(wish->dgid)));
+	return score << 8 | ipv6_addr_diff(ip, udlink_gid_as_ip(wish->dgid));
+}
+
+static const struct ib_gid_attr *udlink_gid_best(struct udlink_port *port,
+						 const struct udlink_gid_wish *wish)
+{
+	const struct ib_gid_attr *best = ERR_PTR(-EADDRNOTAVAIL);
+	unsigned int index, best_score = 0;
+
+	for (index = 0; index <= UDLINK_MAX_GID_INDEX; index++) {
+		const struct ib_gid_attr *gid = udlink_gid_at(port, index);
+		unsigned int score;
+
+		if (IS_ERR(gid))
+			continue;
+		score = udlink_gid_score(gid, wish);
+		if (score > best_score) {
+			swap(best, gid);
+			best_score = score;
+		}
+		if (!IS_ERR(gid))
+			rdma_put_gid_attr(gid);
+	}
+	return best;
+}
+
+const struct ib_gid_attr *udlink_gid_most_routable(struct udlink_port *port,
+						   const struct net *net)
+{
+	struct udlink_gid_wish wish = { .net = net };
+
+	return port->roce ? udlink_gid_best(port, &wish) : udlink_gid_at(port, 0);
+}
+
+const struct ib_gid_attr *udlink_gid_towards(struct udlink_port *port, const struct net *net,
+					     const union ib_gid *dgid, const union ib_gid *routed)
+{
+	struct udlink_gid_wish wish = { .net = net, .dgid = dgid, .routed = routed };
+
+	return udlink_gid_best(port, &wish);
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <rdma/ib_mad.h>
+
+#include "port/gid.h"
+#include "port/qp.h"
+
+#define UDLINK_PKEY_FULL_MEMBER	0x8000
+
+int udlink_rail_find_pkey(struct udlink_rail *rail, u16 pkey)
+{
+	u16 index;
+
+	if (!(pkey & ~UDLINK_PKEY_FULL_MEMBER) ||
+	    ib_find_cached_pkey(rail->port->ibdev, rail->port->num, pkey, &index))
+		return -ENOKEY;
+	return index;
+}
+
+/* The default partition, or the first where the port is no member of that. */
+static int udlink_rail_choose_pkey(struct udlink_rail *rail)
+{
+	int index = udlink_rail_find_pkey(rail, rail->pkey ?: IB_DEFAULT_PKEY_FULL);
+
+	if (index < 0 && rail->pkey)
+		return index;
+
+	rail->pkey_index = max(index, 0);
+	if (ib_get_cached_pkey(rail->port->ibdev, rail->port->num, rail->pkey_index, &rail->pkey))
+		return -ENOKEY;
+	return 0;
+}
+
+static int udlink_rail_check_gid(struct udlink_rail *rail)
+{
+	const struct ib_gid_attr *gid;
+
+	if (rail->gid_index < 0)
+		return 0;
+
+	gid = udlink_gid_at(rail->port, rail->gid_index);
+	if (IS_ERR(gid))
+		return PTR_ERR(gid);
+	rdma_put_gid_attr(gid);
+	return 0;
+}
+
+static void udlink_rail_dest_ready(struct udlink_dest_user *user)
+{
+	udlink_rail_kick(container_of(user, struct udlink_rail, dests));
+}
+
+int udlink_rail_attach(struct udlink_rail *rail)
+{
+	struct udlink_port *port = rail->port;
+	int err;
+
+	rail->dests = (struct udlink_dest_user) {
+		.cache = &port->dests,
+		.tally = &rail->tally,
+		.net = rail->net,
+		.wake = udlink_rail_dest_ready,
+	};
+	udlink_dest_user_init(&rail->dests);
+
+	spin_lock(&port->rails_lock);
+	rail->attached = !port->gone;
+	if (rail->attached)
+		list_add_tail(&rail->node, &port->rails);
+	spin_unlock(&port->rails_lock);
+	if (!rail->attached)
+		return -ENODEV;
+	udlink_port_count(port->counters, UDLINK_C_ENDPOINTS, 1);
+
+	err = udlink_rail_choose_pkey(rail) ?: udlink_rail_check_gid(rail);
+	if (err)
+		udlink_rail_detach(rail, err);
+	return err;
+}
+
+void udlink_rail_detach(struct udlink_rail *rail, int error)
+{
+	struct udlink_port *port = rail->port;
+
+	rail->attached = false;
+	if (rail->qp)
+		udlink_qp_destroy(rail->qp, error);
+	udlink_dest_user_destroy(&rail->dests);
+	udlink_port_count(port->counters, UDLINK_C_ENDPOINTS, -1);
+
+	spin_lock(&port->rails_lock);
+	list_del(&rail->node);
+	spin_unlock(&port->rails_lock);
+	wake_up(&port->rails_gone);
+}
+
+void udlink_rails_notify(struct udlink_port *port, unsigned long events)
+{
+	struct udlink_rail *rail;
+
+	spin_lock(&port->rails_lock);
+	list_for_each_entry(rail, &port->rails, node) {
+		set_mask_bits(&rail->events, 0, events);
+		rail->ops->notify(rail);
+	}
+	spin_unlock(&port->rails_lock);
+}
+
+unsigned long udlink_rail_take_events(struct udlink_rail *rail)
+{
+	unsigned long events;
+
+	if (likely(!READ_ONCE(rail->events)))
+		return 0;
+
+	events = xchg(&rail->events, 0);
+	if (events & BIT(UDLINK_EVENT_DEVICE_GONE))
+		return events;
+
+	/* An event can be lost, so any of them is taken to mean that all has changed. */
+	rail->pkey_index = udlink_rail_find_pkey(rail, rail->pkey);
+	if (rail->qp)
+		udlink_qp_suspect(rail->qp);
+	return events;
+}
+
+unsigned int udlink_rail_poll(struct udlink_rail *rail)
+{
+	struct udlink_dest_wait *wait;
+	unsigned int found = 0;
+
+	while (found < UDLINK_POLL_BUDGET && (wait = udlink_dest_next(&rail->dests))) {
+		wait->resume(wait);
+		found++;
+	}
+	if (found == UDLINK_POLL_BUDGET)
+		udlink_rail_kick(rail);
+
+	if (rail->qp)
+		found += udlink_qp_poll(rail->qp);
+	return found;
+}
