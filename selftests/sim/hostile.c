@@ -77,35 +77,44 @@ static bool forge_from_inside(struct packet *packet)
 	return false;
 }
 
-/* A peer can wreck its own session, but not the endpoint, its memory or its close. */
+/*
+ * A peer can wreck its own session, but not the endpoint, its memory or its close.
+ * Return: how many packets were found malformed.
+ */
+u64 lawless_round(bool (*forge)(struct packet *packet), u32 steps)
+{
+	struct node_options options = {
+		.rails = 1 + random_below(2),
+		.mtu = UDLINK_WIRE_MIN_MTU << random_below(5),
+		.budget = SZ_64K,
+		.timeout = SECOND,
+	};
+	struct node *nodes[] = { node_create(options), node_create(options) };
+	u64 malformed;
+
+	world.lawless = true;
+	world.weather = (struct weather){ 20, 20, 20, 100 * US, 20, 20 };
+	for (u32 i = 0; i < 4; i++)
+		node_peer(nodes[i / 2], nodes[i % 2]);
+	world.intercept = forge;
+	while (steps--)
+		traffic_step(nodes, 2);
+
+	node_close(nodes[0]);
+	node_close(nodes[1]);
+	RUN_UNTIL(!nodes[0]->running && !nodes[1]->running, 10 * SECOND);
+	malformed = nodes[0]->stats[UDLINK_STAT_MALFORMED] + nodes[1]->stats[UDLINK_STAT_MALFORMED];
+	world_end();
+	return malformed;
+}
+
 static void lying_peer_harms_only_its_session(void)
 {
 	u64 malformed = 0;
 
-	for (forgeries = 0; forgeries < sim_messages;) {
-		struct node_options options = {
-			.rails = 1 + random_below(2),
-			.mtu = UDLINK_WIRE_MIN_MTU << random_below(5),
-			.budget = SZ_64K,
-			.timeout = SECOND,
-		};
-		struct node *nodes[] = { node_create(options), node_create(options) };
-
-		world.lawless = true;
-		world.weather = (struct weather){ 20, 20, 20, 100 * US, 20, 20 };
-		for (u32 i = 0; i < 4; i++)
-			node_peer(nodes[i / 2], nodes[i % 2]);
-		world.intercept = forge_from_inside;
-		for (u32 i = 0; i < 100; i++)
-			traffic_step(nodes, 2);
-
-		node_close(nodes[0]);
-		node_close(nodes[1]);
-		RUN_UNTIL(!nodes[0]->running && !nodes[1]->running, 10 * SECOND);
-		malformed += nodes[0]->stats[UDLINK_STAT_MALFORMED];
-		world_end();
-	}
-	sim_note("%llu damaged packets", forgeries);
+	for (forgeries = 0; forgeries < sim_messages;)
+		malformed += lawless_round(forge_from_inside, 100);
+	sim_note("%llu damaged packets, %llu found malformed", forgeries, malformed);
 	CHECK(malformed);
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Runs the cases, each in a process of its own, and prints TAP. */
 #include <getopt.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -13,25 +12,7 @@ static const char usage[] =
 	"usage: udlink_sim [--seed N] [--messages N] [CASE...]\n"
 	"A CASE is any part of a case's name. --messages sizes the random cases.\n";
 
-u64 sim_messages = 40000;
 static u64 seed = 1;
-
-void sim_note(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	printf("# ");
-	vprintf(format, arguments);
-	printf("\n");
-	va_end(arguments);
-}
-
-void sim_fail(const char *file, int line, const char *what)
-{
-	sim_note("%s:%d: at %llu ns: %s", basename(file), line, world.now, what);
-	abort();
-}
 
 static bool case_passes(const struct sim_case *test)
 {

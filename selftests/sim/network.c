@@ -18,7 +18,7 @@ struct udlink_wire_rail rail_address(const struct node *node, u32 rail)
 	};
 }
 
-static struct packet *packet_alloc(u32 size)
+struct packet *packet_alloc(u32 size)
 {
 	/* Not a byte longer, so that the sanitizer sees any read past the end. */
 	struct packet *packet = malloc(offsetof(struct packet, bytes) + size);

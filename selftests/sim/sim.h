@@ -150,12 +150,10 @@ struct world {
 
 extern struct world world;
 
-/* main.c */
+/* world.c */
 extern u64 sim_messages;
 void sim_fail(const char *file, int line, const char *what) __attribute__((noreturn));
 void sim_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* world.c */
 void random_seed(u64 seed);
 u64 random_below(u64 limit);
 bool chance(u32 thousandths);
@@ -168,6 +166,7 @@ void world_end(void);
 
 /* network.c */
 struct udlink_wire_rail rail_address(const struct node *node, u32 rail);
+struct packet *packet_alloc(u32 size);
 struct packet *packet_copy(const struct packet *packet);
 void packet_deliver(struct packet *packet, u64 delay);
 void packet_free(void *packet);
@@ -217,5 +216,8 @@ extern const struct sim_case rail_cases[], hostile_cases[];
 /* traffic.c */
 void traffic_step(struct node **nodes, u32 count);
 void traffic_drain(struct node **nodes, u32 count);
+
+/* hostile.c */
+u64 lawless_round(bool (*forge)(struct packet *packet), u32 steps);
 
 #endif

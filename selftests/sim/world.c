@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Chance, time, and memory that lasts as long as a world. */
+/* Chance, time, reports, and memory that lasts as long as a world. */
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "sim.h"
@@ -17,12 +19,31 @@ struct block {
 };
 
 struct world world;
+u64 sim_messages = 40000;
 
 static unsigned short random_state[3];
 static struct block *blocks;
 static struct event *events;
 static size_t event_count, event_room;
 static u64 event_order;
+
+void sim_note(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	printf("# ");
+	vprintf(format, arguments);
+	printf("\n");
+	va_end(arguments);
+	fflush(stdout);
+}
+
+void sim_fail(const char *file, int line, const char *what)
+{
+	sim_note("%s:%d: at %llu ns: %s", basename(file), line, world.now, what);
+	abort();
+}
 
 void random_seed(u64 seed)
 {

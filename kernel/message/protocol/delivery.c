@@ -20,6 +20,8 @@ static int udlink_delivery_grant(struct udlink_incoming *in, u64 wanted,
 				   in->by_serial.key);
 	if (!frame)
 		return -ENOMEM;
+	/* Or a peer that never acknowledged could make grants pile up. */
+	in->peer->proto->budgets[UDLINK_CREDIT_MESSAGES].held++;
 	frame->wanted = wanted;
 	frame->segment = segments;
 	return 0;

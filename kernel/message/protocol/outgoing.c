@@ -213,6 +213,8 @@ void udlink_frame_free(struct udlink_peer *peer, struct udlink_frame *frame)
 {
 	struct udlink_outgoing *out = frame->out;
 
+	if (frame->type == UDLINK_FRAME_GRANT)
+		peer->proto->budgets[UDLINK_CREDIT_MESSAGES].held--;
 	list_del(&frame->queue);
 	udlink_stock_put(peer->proto, &peer->proto->frame_stock, frame);
 	if (out) {
