@@ -38,20 +38,20 @@ static void udlink_debugfs_add_faults(void)
 }
 #endif
 
-/* Shows what the driver holds, not what we meant to give it, if it will say. */
+/* The MAC is the one that the handle was made with: not every driver reports it back. */
 static void udlink_debugfs_show_dest(struct seq_file *file, struct udlink_dest *dest)
 {
-	struct rdma_ah_attr attr = {};
-
-	seq_printf(file, "dgid=%pI6c lid=%u sl=%u path_bits=%u tclass=%u flow_label=%u refs=%u",
+	seq_printf(file, "dgid=%pI6c lid=%u sl=%u path_bits=%u tclass=%u flow_label=%u",
 		   dest->key.dgid.raw, dest->key.dlid, dest->key.sl, dest->key.path_bits,
-		   dest->key.traffic_class, dest->key.flow_label, refcount_read(&dest->refs) - 1);
+		   dest->key.traffic_class, dest->key.flow_label);
+	seq_printf(file, " hop_limit=%u refs=%u", dest->key.hop_limit,
+		   refcount_read(&dest->refs) - 1);
 
 	if (dest->ah->sgid_attr)
 		seq_printf(file, " sgid=%pI6c sgid_index=%u", dest->ah->sgid_attr->gid.raw,
 			   dest->ah->sgid_attr->index);
-	if (dest->ah->type == RDMA_AH_ATTR_TYPE_ROCE && !rdma_query_ah(dest->ah, &attr))
-		seq_printf(file, " hop_limit=%u dmac=%pM", attr.grh.hop_limit, attr.roce.dmac);
+	if (dest->ah->type == RDMA_AH_ATTR_TYPE_ROCE)
+		seq_printf(file, " dmac=%pM", dest->dmac);
 	seq_putc(file, '\n');
 }
 
