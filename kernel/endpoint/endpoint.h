@@ -110,6 +110,7 @@ struct udlink_ep {
 	bool net_raw;
 	bool query_only;
 	bool uses_thread;
+	bool wants_events;
 	unsigned int nr_rails;
 
 	struct kref ref;

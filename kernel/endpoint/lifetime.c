@@ -142,6 +142,7 @@ static struct udlink_ep *udlink_ep_alloc(const struct udlink_service_ops *ops,
 	ep->memcg = get_mem_cgroup_from_mm(ep->mm);
 	ep->net_raw = ns_capable_noaudit(&init_user_ns, CAP_NET_RAW);
 	ep->query_only = query_only;
+	ep->wants_events = !(setup->flags & UDLINK_SETUP_NO_EVENTS);
 
 	kref_init(&ep->ref);
 	mutex_init(&ep->lock);

@@ -74,7 +74,8 @@ static void udlink_ep_take_events(struct udlink_ep *ep, struct udlink_rail *rail
 	if (likely(!events))
 		return;
 
-	ep->events[rail->index] |= events;
+	if (ep->wants_events)
+		ep->events[rail->index] |= events;
 	if (events & BIT(UDLINK_EVENT_DEVICE_GONE))
 		udlink_ep_detach_rail(rail, -ENODEV);
 	else if (ep->ops->rail_events)

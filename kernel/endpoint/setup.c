@@ -6,7 +6,8 @@
 #include "endpoint/internal.h"
 #include "port/addr.h"
 
-#define UDLINK_SETUP_FLAGS	(UDLINK_SETUP_THREAD | UDLINK_SETUP_GID_INDEX)
+#define UDLINK_SETUP_FLAGS	(UDLINK_SETUP_THREAD | UDLINK_SETUP_GID_INDEX | \
+				 UDLINK_SETUP_NO_EVENTS)
 
 static bool udlink_size_ok(u32 *size, u32 fallback, u32 min, u32 max)
 {

@@ -80,6 +80,7 @@ int open_endpoint(const Choice &choice, Endpoint &endpoint)
 
     udlink_options_init(&options, sizeof(options));
     options.device = device.c_str();
+    options.flags = UDLINK_OPEN_NO_EVENTS;
     options.poll_us = 0;
     options.max_sends = max_requests;
     options.max_recvs = max_queued;

@@ -18,6 +18,8 @@
 #define UDLINK_SETUP_THREAD	(1U << 0)
 /* gid_index is the default source GID. Otherwise the route picks one. */
 #define UDLINK_SETUP_GID_INDEX	(1U << 1)
+/* Put no port events on the ring. A wake-up still comes. */
+#define UDLINK_SETUP_NO_EVENTS	(1U << 2)
 
 /* The node was opened read-only, so the endpoint can only ask. */
 #define UDLINK_FEAT_QUERY_ONLY	(1U << 0)

@@ -61,6 +61,7 @@ const char *udlink_last_error(void);
 #define UDLINK_OPEN_THREAD (1U << 0)	  /* submit through the port's progress thread */
 #define UDLINK_OPEN_QUERY_ONLY (1U << 1)  /* MADs: ask for no more than query rights */
 #define UDLINK_OPEN_FULL_RIGHTS (1U << 2) /* MADs: do not fall back to query rights */
+#define UDLINK_OPEN_NO_EVENTS (1U << 3)	  /* no port events; UDLINK_EVENT_WAKE still comes */
 
 #define UDLINK_DEFAULT (-1)
 #define UDLINK_DEFAULT_QKEY 0x75646c6bU
