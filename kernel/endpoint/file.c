@@ -169,7 +169,8 @@ static long udlink_ep_ioctl(struct file *file, unsigned int cmd, unsigned long a
 static __poll_t udlink_ep_poll(struct file *file, struct poll_table_struct *table)
 {
 	struct udlink_ep *ep = file->private_data;
-	__poll_t ready = 0;
+	/* Submitting never waits. */
+	__poll_t ready = EPOLLOUT | EPOLLWRNORM;
 
 	poll_wait(file, &ep->pollers, table);
 	udlink_ep_watch(ep);
