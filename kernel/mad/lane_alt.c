@@ -5,6 +5,7 @@
 int udlink_alt_send(struct udlink_mad_op *op)
 {
 	struct udlink_packet *packet = udlink_packet_get(udlink_mad_of(op)->rail->qp);
+	struct udlink_addr to = op->op.cqe.peer;
 	int err;
 
 	if (!packet)
@@ -16,7 +17,9 @@ int udlink_alt_send(struct udlink_mad_op *op)
 	/* A request is woken for by its reply, and its timer can start a little late. */
 	packet->urgent = !op->timeout_ms && !op->op.silent;
 
-	err = udlink_packet_send(packet, &op->op.cqe.peer);
+	/* MADs ignore the Q_Key in their address, though a failed one brings it back. */
+	to.qkey = 0;
+	err = udlink_packet_send(packet, &to);
 	if (err)
 		return err;
 	op->tx = packet;

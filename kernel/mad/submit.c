@@ -44,7 +44,6 @@ static int udlink_mad_address(struct udlink_mad_op *op)
 		return -EINVAL;
 	if (!smp && !addr->qpn)
 		addr->qpn = 1;
-	addr->qkey = 0;
 	return udlink_addr_check(udlink_mad_of(op)->rail->port, addr, smp);
 }
 
