@@ -13,6 +13,7 @@ namespace {
 constexpr uint32_t qpn_mask = 0xffffff;
 constexpr uint32_t flow_label_mask = 0xfffff;
 constexpr uint8_t sl_mask = 0xf;
+constexpr uint8_t path_bits_mask = 0x7f;
 
 // A timeout notice repeats these, so they travel as the request's user_data.
 struct Patience {
@@ -21,17 +22,19 @@ struct Patience {
 };
 
 // Drivers cut these fields to their width on the wire, and callers leave stale bits in them.
-udlink_addr to_udlink(const ib_mad_addr_t &from)
+udlink_addr to_udlink(const ib_mad_addr_t &from, uint8_t mgmt_class)
 {
+    const bool is_smp =
+        mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED || mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
     udlink_addr to{};
 
     to.flags = UDLINK_ADDR_PKEY_INDEX;
     to.pkey_index = from.pkey_index;
-    to.qpn = be32toh(from.qpn) & qpn_mask;
+    to.qpn = is_smp ? 0 : be32toh(from.qpn) & qpn_mask;
     to.qkey = be32toh(from.qkey);
     to.lid = be16toh(from.lid);
     to.sl = from.sl & sl_mask;
-    to.path_bits = from.path_bits;
+    to.path_bits = from.path_bits & path_bits_mask;
     if (from.grh_present) {
         to.flags |= UDLINK_ADDR_GRH | UDLINK_ADDR_GID_INDEX;
         std::memcpy(to.gid, from.gid, sizeof(to.gid));
@@ -136,7 +139,7 @@ int Port::send(const ib_user_mad &mad, int length)
     if (length < int{offsetof(umad_rmpp_packet, data)} || mad.agent_id >= UMAD_CA_MAX_AGENTS)
         return -EINVAL;
 
-    const udlink_addr to = to_udlink(mad.addr);
+    const udlink_addr to = to_udlink(mad.addr, mad.data[offsetof(umad_hdr, mgmt_class)]);
     udlink_mad request{};
 
     request.to = &to;
