@@ -1,0 +1,343 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A privileged datagram endpoint plays the peer, and sends what no module would. */
+#include <stdlib.h>
+
+#include "kselftest_harness.h"
+#include "party.h"
+#include "wire.h"
+
+#define FIRST_SERIAL	((uint64_t)UDLINK_WIRE_FIRST)
+#define FIRST_NUMBER	((uint32_t)UDLINK_WIRE_FIRST)
+#define MUTATIONS	3000
+#define MESSAGE_QKEY	0x8075646cU
+
+struct impostor {
+	struct udlink_endpoint *endpoint;
+	struct udlink_msg_address address;
+	struct party victim;
+	struct udlink_addr to;
+	__be64 victim_incarnation;
+};
+
+/* The first packet of a session, with a whole message in it. */
+struct opening {
+	struct udlink_wire_header header;
+	struct {
+		struct udlink_wire_frame frame;
+		__be16 mtu;
+		__be16 features;
+		struct udlink_wire_rail rail;
+	} __packed hello;
+	struct {
+		struct udlink_wire_envelope envelope;
+		__be32 length;
+		__be32 segment;
+		uint8_t payload[TINY];
+	} __packed eager;
+} __packed;
+
+static struct impostor impostor_open(uint32_t qkey)
+{
+	struct test_port port = port_find(FAR);
+	struct udlink_options options = options_for(&port);
+	struct impostor impostor = { .victim = party_open(NEAR) };
+	struct udlink_msg_address target = address_of(impostor.victim);
+	struct party model = party_open(FAR);
+
+	options.qkey = qkey;
+	options.poll_us = 0;
+	impostor.endpoint = endpoint_open_with(UDLINK_SERVICE_DATAGRAM, &options);
+	impostor.address = address_of(model);
+	udlink_close(model.endpoint);
+	wire_address(&impostor.address)->rail.qpn =
+		cpu_to_be32(endpoint_addr(impostor.endpoint, &port).qpn);
+
+	impostor.victim_incarnation = wire_address(&target)->incarnation;
+	impostor.to = port_find(NEAR).addr;
+	impostor.to.qpn = be32_to_cpu(wire_address(&target)->rail.qpn);
+	memcpy(impostor.to.gid, wire_address(&target)->rail.gid, sizeof(impostor.to.gid));
+	return impostor;
+}
+
+static void impostor_restart(struct impostor *impostor)
+{
+	wire_address(&impostor->address)->incarnation++;
+}
+
+static struct udlink_wire_frame frame_of(uint8_t type, uint8_t detail, size_t size)
+{
+	return (struct udlink_wire_frame){ type, detail, cpu_to_be16(size) };
+}
+
+static struct opening opening_of(struct impostor *impostor, uint64_t tag)
+{
+	const struct udlink_wire_address *own = wire_address(&impostor->address);
+	struct opening packet = {
+		.header = {
+			.version = UDLINK_WIRE_VERSION,
+			.flags = UDLINK_HEADER_NUMBERED | UDLINK_HEADER_ACK_NOW,
+			.number = cpu_to_be32(FIRST_NUMBER),
+			.to = impostor->victim_incarnation,
+			.from = own->incarnation,
+			.from_session = cpu_to_be32(1),
+		},
+		.hello = {
+			.frame = frame_of(UDLINK_FRAME_HELLO, 1, sizeof(packet.hello)),
+			.mtu = own->mtu,
+			.rail = own->rail,
+		},
+		.eager = {
+			.envelope.transfer.frame = frame_of(UDLINK_FRAME_EAGER, 0,
+							    sizeof(packet.eager)),
+			.envelope.transfer.serial = cpu_to_be64(FIRST_SERIAL),
+			.envelope.tag = cpu_to_be64(tag),
+			.length = cpu_to_be32(TINY),
+		},
+	};
+
+	pattern_fill(packet.eager.payload, TINY, tag);
+	return packet;
+}
+
+static void inject(struct impostor *impostor, const void *packet, size_t len)
+{
+	MUST(udlink_dgram_send(impostor->endpoint, &impostor->to, packet, len, UDLINK_SILENT, 0));
+}
+
+static struct udlink_wire_header next_header(struct impostor *impostor)
+{
+	struct udlink_completion packet = next_of_type(impostor->endpoint, UDLINK_CQE_DGRAM);
+
+	REQUIRE(packet.len >= sizeof(struct udlink_wire_header));
+	return *(const struct udlink_wire_header *)packet.data;
+}
+
+static bool holds_no_message(struct party party)
+{
+	return PROBE(anyone(party), .ignore = ALL_BITS).status == -ENOMSG;
+}
+
+/* The packet gets this counter, and delivers nothing. */
+static void only_counted(struct impostor *impostor, const void *packet, size_t len,
+			 const char *name, int line)
+{
+	long before = counter(impostor->victim, name);
+
+	inject(impostor, packet, len);
+	if (!EVENTUALLY(counter(impostor->victim, name) == before + 1))
+		fail_at(__FILE__, line, "a packet of %zu bytes did not move %s", len, name);
+	if (!holds_no_message(impostor->victim))
+		fail_at(__FILE__, line, "a packet of %zu bytes was delivered", len);
+}
+
+#define SPOIL(impostor, field, value, name) do {			\
+	struct opening packet_;						\
+									\
+	impostor_restart(impostor);					\
+	packet_ = opening_of(impostor, 1);				\
+	packet_.field = (value);					\
+	only_counted(impostor, &packet_, sizeof(packet_), name, __LINE__); \
+} while (0)
+
+static void still_works(struct party victim)
+{
+	struct party honest = party_to(party_open(FAR), address_of(victim));
+
+	victim = party_to(victim, address_of(honest));
+	transfer(honest, victim, RENDEZVOUS, 1000);
+	transfer(victim, honest, RENDEZVOUS, 1001);
+}
+
+TEST(a_well_formed_packet_is_delivered_once)
+{
+	struct impostor impostor = impostor_open(MESSAGE_QKEY);
+	struct opening packet = opening_of(&impostor, 7);
+
+	inject(&impostor, &packet, sizeof(packet));
+	receive(impostor.victim, TINY, 7);
+	only_counted(&impostor, &packet, sizeof(packet), "rx_duplicates", __LINE__);
+}
+
+TEST(an_unprivileged_endpoint_cannot_forge_packets)
+{
+	struct test_port port = port_find(FAR);
+	struct udlink_options options = options_for(&port);
+	struct udlink_endpoint *refused;
+	struct impostor impostor;
+	struct opening packet;
+
+	become_nobody();
+	options.qkey = MESSAGE_QKEY;
+	EXPECT_EQ(-EPERM, udlink_open(UDLINK_SERVICE_DATAGRAM, &options, &refused));
+
+	impostor = impostor_open(MESSAGE_QKEY & ~(1U << 31));
+	packet = opening_of(&impostor, 7);
+	inject(&impostor, &packet, sizeof(packet));
+	impostor.to.qkey = MESSAGE_QKEY;
+	inject(&impostor, &packet, sizeof(packet));
+	EXPECT_EQ(-EPERM, next_of_type(impostor.endpoint, UDLINK_OP_DGRAM_SEND).status);
+	EXPECT_TRUE(stays_quiet(impostor.endpoint));
+	EXPECT_EQ(0, counter(impostor.victim, "rx_packets"));
+}
+
+TEST(a_packet_cut_at_any_length_is_only_counted)
+{
+	struct impostor impostor = impostor_open(MESSAGE_QKEY);
+	struct opening packet = opening_of(&impostor, 1);
+
+	for (size_t len = 0; len < sizeof(packet); len++)
+		if (len != offsetof(struct opening, eager))
+			only_counted(&impostor, &packet, len, "rx_malformed", __LINE__);
+	EXPECT_EQ(0, counter(impostor.victim, "peers"));
+	still_works(impostor.victim);
+}
+
+TEST(a_packet_with_a_lie_in_it_is_only_counted)
+{
+	struct impostor impostor = impostor_open(MESSAGE_QKEY), *it = &impostor;
+
+	SPOIL(it, header.version, UDLINK_WIRE_VERSION + 1, "rx_bad_version");
+	SPOIL(it, header.to, ~impostor.victim_incarnation, "rx_stale");
+	SPOIL(it, header.to_session, cpu_to_be32(77), "rx_stale");
+	SPOIL(it, header.flags, UDLINK_HEADER_RESET, "rx_stale");
+	SPOIL(it, header.flags, 0, "rx_malformed");
+	SPOIL(it, header.path, 200, "rx_malformed");
+	SPOIL(it, header.from_session, 0, "rx_malformed");
+	SPOIL(it, hello.frame.detail, 0, "rx_malformed");
+	SPOIL(it, hello.frame.detail, 4, "rx_malformed");
+	SPOIL(it, hello.frame.size, 0, "rx_malformed");
+	SPOIL(it, hello.mtu, cpu_to_be16(68), "rx_malformed");
+	SPOIL(it, hello.rail.qpn, cpu_to_be32(1), "rx_malformed");
+	/* Answers must not be aimed at a third party. */
+	SPOIL(it, hello.rail.qpn, cpu_to_be32(0x4321), "rx_malformed");
+	SPOIL(it, eager.envelope.transfer.frame.type, 0x7f, "rx_malformed");
+	SPOIL(it, eager.envelope.transfer.frame.detail, 0xff, "rx_malformed");
+	SPOIL(it, eager.envelope.transfer.frame.size, cpu_to_be16(0xffff), "rx_malformed");
+	SPOIL(it, eager.length, cpu_to_be32(0xffffffff), "rx_malformed");
+	EXPECT_EQ(0, counter(impostor.victim, "peers"));
+
+	SPOIL(it, eager.length, cpu_to_be32(TINY - 1), "rx_malformed");
+	SPOIL(it, eager.length, cpu_to_be32(TINY + 1), "rx_malformed");
+	SPOIL(it, eager.segment, cpu_to_be32(0x40000000), "rx_malformed");
+	SPOIL(it, eager.envelope.transfer.serial, cpu_to_be64(1ULL << 40), "rx_malformed");
+	still_works(impostor.victim);
+}
+
+TEST(another_version_is_told_so_and_is_a_clear_error)
+{
+	struct impostor impostor = impostor_open(MESSAGE_QKEY);
+	struct udlink_wire_header heard, answer;
+
+	SPOIL(&impostor, header.version, UDLINK_WIRE_VERSION + 1, "rx_bad_version");
+	heard = next_header(&impostor);
+	EXPECT_EQ(UDLINK_HEADER_RESET, heard.flags);
+	EXPECT_EQ(UDLINK_RESET_VERSION, heard.reason);
+
+	start_send(party_to(impostor.victim, impostor.address), TINY, 1, UDLINK_SQE_ACKED);
+	heard = next_header(&impostor);
+	answer = (struct udlink_wire_header){
+		.version = UDLINK_WIRE_VERSION + 1,
+		.flags = UDLINK_HEADER_RESET,
+		.reason = UDLINK_RESET_VERSION,
+		.to = heard.from,
+		.from = heard.to,
+		.to_session = heard.from_session,
+	};
+	inject(&impostor, &answer, sizeof(answer));
+	EXPECT_EQ(-EPROTONOSUPPORT, next_send(impostor.victim).status);
+}
+
+TEST(after_a_restart_at_the_same_address_late_packets_are_ignored)
+{
+	struct impostor impostor = impostor_open(MESSAGE_QKEY);
+	struct opening first = opening_of(&impostor, 1), late = opening_of(&impostor, 2), reborn;
+	struct udlink_wire_header goodbye = first.header;
+
+	inject(&impostor, &first, sizeof(first));
+	receive(impostor.victim, TINY, 1);
+	goodbye.flags = UDLINK_HEADER_GOODBYE;
+	goodbye.number = cpu_to_be32(FIRST_NUMBER + 1);
+	inject(&impostor, &goodbye, sizeof(goodbye));
+	ASSERT_TRUE(EVENTUALLY(counter(impostor.victim, "peers") == 0));
+
+	impostor_restart(&impostor);
+	reborn = opening_of(&impostor, 3);
+	inject(&impostor, &reborn, sizeof(reborn));
+	receive(party_to(impostor.victim, impostor.address), TINY, 3);
+
+	late.header.number = cpu_to_be32(FIRST_NUMBER + 1);
+	late.eager.envelope.transfer.serial = cpu_to_be64(FIRST_SERIAL + 1);
+	only_counted(&impostor, &late, sizeof(late), "rx_stale", __LINE__);
+	only_counted(&impostor, &first, sizeof(first), "rx_stale", __LINE__);
+}
+
+/* Turns the message into a frame of any type, with plausible fields and a few wild bytes. */
+static size_t mutate(struct opening *packet, unsigned int *seed)
+{
+	static const uint8_t sizes[] = {
+		[UDLINK_FRAME_ACK] = sizeof(struct udlink_wire_ack),
+		[UDLINK_FRAME_CREDIT] = sizeof(struct udlink_wire_credit),
+		[UDLINK_FRAME_EAGER] = sizeof(packet->eager),
+		[UDLINK_FRAME_ANNOUNCE] = sizeof(struct udlink_wire_announce),
+		[UDLINK_FRAME_GRANT] = sizeof(struct udlink_wire_grant),
+		[UDLINK_FRAME_DATA] = sizeof(packet->eager),
+		[UDLINK_FRAME_ABORT] = sizeof(struct udlink_wire_transfer),
+	};
+	uint8_t type = UDLINK_FRAME_ACK + rand_r(seed) % (ARRAY_SIZE(sizes) - UDLINK_FRAME_ACK);
+	size_t len = offsetof(struct opening, eager) + sizes[type];
+
+	packet->eager.envelope.transfer.frame = frame_of(type, 0, sizes[type]);
+	packet->eager.envelope.transfer.serial = cpu_to_be64(FIRST_SERIAL + rand_r(seed) % 3);
+	for (int wild = rand_r(seed) % 3; wild; wild--)
+		((uint8_t *)packet)[rand_r(seed) % len] = rand_r(seed);
+	return len;
+}
+
+static void discard_completions(struct udlink_endpoint *endpoint)
+{
+	struct udlink_completion done;
+
+	while (MUST(udlink_poll(endpoint, &done, 1)))
+		if (done.type == UDLINK_OP_MSG_RECV)
+			buffer_free((void *)done.data, done.user_data);
+}
+
+TEST(random_frames_in_live_sessions_harm_no_other_peer)
+{
+	struct impostor impostor = impostor_open(MESSAGE_QKEY);
+	struct party honest = party_to(party_open(FAR), address_of(impostor.victim));
+	struct party victim = party_to(impostor.victim, address_of(honest)), target = victim;
+	void *payload = payload_new(RENDEZVOUS, 0);
+	unsigned int seed = 1;
+
+	start_send(honest, RENDEZVOUS, 1, 0);
+	PROBE_FINDS(victim, .tag = 1);
+	for (int i = 0; i < MUTATIONS; i++) {
+		struct opening packet;
+		size_t room = i % 32 ? SEGMENTED : TINY / 2;
+
+		/* Each session has a send for grants to name, and a receive for messages. */
+		if (i % 16 == 0) {
+			ASSERT_TRUE(EVENTUALLY(counter(victim, "rx_packets") >= i));
+			discard_completions(impostor.endpoint);
+			discard_completions(victim.endpoint);
+			impostor_restart(&impostor);
+			target = party_to(victim, impostor.address);
+			SEND(target, .buffer = payload, .len = RENDEZVOUS);
+			RECV(target, .buffer = buffer_new(room), .len = room, .ignore = ALL_BITS,
+			     .user_data = room);
+		}
+		packet = opening_of(&impostor, 0);
+		packet.header.number = cpu_to_be32(FIRST_NUMBER + i % 16);
+		inject(&impostor, &packet, mutate(&packet, &seed));
+	}
+	EXPECT_LT(MUTATIONS / 10, counter(victim, "rx_malformed"));
+	EXPECT_LT(10, counter(victim, "expected_messages"));
+
+	/* The impostor's operations are still under way, and may end at any time. */
+	RECV(victim, .buffer = payload = buffer_new(RENDEZVOUS), .len = RENDEZVOUS, .tag = 1);
+	EXPECT_EQ(0, next_send(honest).status);
+	EXPECT_TRUE(EVENTUALLY(pattern_matches(payload, RENDEZVOUS, 1)));
+}
+
+TEST_HARNESS_MAIN

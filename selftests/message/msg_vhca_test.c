@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Messages over the virtual adapter, whose packets can be harmed one by one. */
+#include "kselftest_harness.h"
+#include "party.h"
+
+#define SWITCH "/sys/kernel/debug/vhca/vhca%d/%s"
+
+static const char *const harms[] = { "drop", "duplicate", "reorder" };
+
+static void vhca_set(enum side side, const char *file, long value)
+{
+	char text[24];
+
+	sprintf(text, "%ld", value);
+	MUST(file_write(text, SWITCH, side, file));
+}
+
+static void harm(enum side side, const char *fault, const char *file, long value)
+{
+	char path[64];
+
+	sprintf(path, "faults/%s/%s", fault, file);
+	vhca_set(side, path, value);
+}
+
+static long hits(enum side side, const char *fault)
+{
+	return atol(file_text(SWITCH "/%s/hits", side, "faults", fault));
+}
+
+static void heal(void)
+{
+	for (enum side side = NEAR; side <= FAR; side++) {
+		for (int i = 0; i < ARRAY_SIZE(harms); i++) {
+			harm(side, harms[i], "percent", 0);
+			harm(side, harms[i], "times", 0);
+			harm(side, harms[i], "skip", 0);
+		}
+		vhca_set(side, "silent", 0);
+	}
+}
+
+static void set_mtu(enum side side, unsigned int mtu)
+{
+	vhca_set(side, "mtu", mtu);
+	REQUIRE(EVENTUALLY(port_find(side).info.mtu == mtu));
+}
+
+/* Closed endpoints say goodbye for a while, which would use up the next test's faults. */
+static bool is_calm(void)
+{
+	struct test_port near = port_find(NEAR), far = port_find(FAR);
+
+	return !port_counter(&near, "peers") && !port_counter(&far, "peers");
+}
+
+FIXTURE(link) {};
+
+FIXTURE_SETUP(link)
+{
+	heal();
+	REQUIRE(EVENTUALLY(is_calm()));
+	for (enum side side = NEAR; side <= FAR; side++) {
+		set_mtu(side, 4096);
+		vhca_set(side, "spare_mads", 1);
+		vhca_set(side, "seed", 1 + side);
+	}
+}
+
+FIXTURE_TEARDOWN(link)
+{
+	heal();
+}
+
+TEST_F(link, all_lengths_survive_loss_duplication_and_reordering)
+{
+	struct pair pair = pair_open();
+
+	for (enum side side = NEAR; side <= FAR; side++)
+		for (int i = 0; i < ARRAY_SIZE(harms); i++)
+			harm(side, harms[i], "percent", 5);
+	/* Enough to carry every number of the protocol across its wrap. */
+	stream_between(pair, 10 * edge_lengths);
+	EXPECT_LT(0, counter(pair.near, "retransmits"));
+	EXPECT_LT(0, counter(pair.far, "rx_out_of_order"));
+	EXPECT_LT(0, counter(pair.far, "rx_duplicates"));
+}
+
+TEST_F(link, peers_with_different_mtus_use_the_smaller)
+{
+	const char *dropped = "counters/rx_bad_length";
+	long before = atol(file_text(SWITCH, FAR, dropped));
+	struct pair pair;
+
+	set_mtu(FAR, 1024);
+	for (int turn = 0; turn < 2; turn++) {
+		struct party first, second;
+
+		/* The second learns of the first only from its packets. */
+		pair = (struct pair){ party_open(NEAR), party_open(FAR) };
+		second = turn ? pair.near : pair.far;
+		first = party_to(turn ? pair.far : pair.near, address_of(second));
+		transfer(first, second, MIB, 1);
+		EXPECT_LE(MIB / 1024, counter(first, "tx_packets"));
+		stream_between((struct pair){ first, party_to(second, address_of(first)) },
+			       edge_lengths);
+	}
+	EXPECT_EQ(before, atol(file_text(SWITCH, FAR, dropped)));
+}
+
+TEST_F(link, a_lossless_link_needs_no_retransmission_for_64_mib)
+{
+	struct pair pair = pair_open();
+
+	transfer(pair.near, pair.far, 64 * MIB, 1);
+	EXPECT_EQ(0, counter(pair.near, "retransmits"));
+	EXPECT_EQ(0, counter(pair.far, "retransmits"));
+}
+
+static void open_with_harm(enum side side, const char *fault, int packet, bool both_start)
+{
+	struct pair pair = pair_open();
+	long before = hits(side, fault);
+
+	harm(side, fault, "skip", packet);
+	harm(side, fault, "times", 1);
+	start_send(pair.near, SHORT, 1, UDLINK_SILENT);
+	if (both_start)
+		start_send(pair.far, SHORT, 2, UDLINK_SILENT);
+	receive(pair.far, SHORT, 1);
+	if (both_start)
+		receive(pair.near, SHORT, 2);
+	transfer(pair.far, pair.near, RENDEZVOUS, 3);
+	transfer(pair.near, pair.far, RENDEZVOUS, 4);
+
+	if (hits(side, fault) != before + 1)
+		FAIL("packet %d of side %d was not hit by %s", packet, side, fault);
+	for (int i = 0; i < 2; i++) {
+		struct party party = i ? pair.near : pair.far;
+
+		REQUIRE(counter(party, "peers") == 1 && !counter(party, "peer_failures"));
+		REQUIRE(PROBE(party, .ignore = ALL_BITS).status == -ENOMSG);
+	}
+	udlink_close(pair.near.endpoint);
+	udlink_close(pair.far.endpoint);
+	REQUIRE(EVENTUALLY(is_calm()));
+}
+
+TEST_F(link, any_opening_packet_may_be_dropped_doubled_or_delayed)
+{
+	for (enum side side = NEAR; side <= FAR; side++)
+		for (int i = 0; i < ARRAY_SIZE(harms); i++)
+			for (int packet = 0; packet < 3; packet++) {
+				open_with_harm(side, harms[i], packet, false);
+				open_with_harm(side, harms[i], packet, true);
+			}
+}
+
+TEST_F(link, the_last_acknowledgement_is_lost_and_both_sides_close)
+{
+	struct pair pair = pair_open();
+	long before = hits(FAR, "drop");
+
+	transfer(pair.near, pair.far, TINY, 1);
+	sleep_ms(QUIET_MS);
+	harm(FAR, "drop", "times", 1);
+	start_send(pair.near, SHORT, 2, UDLINK_SILENT);
+	ASSERT_TRUE(EVENTUALLY(hits(FAR, "drop") > before));
+	udlink_close(pair.near.endpoint);
+
+	ASSERT_TRUE(EVENTUALLY(!counter(pair.far, "peers")));
+	receive(pair.far, SHORT, 2);
+	EXPECT_EQ(-ENOMSG, PROBE(pair.far, .ignore = ALL_BITS).status);
+	udlink_close(pair.far.endpoint);
+	EXPECT_TRUE(EVENTUALLY(is_calm()));
+}
+
+TEST_F(link, a_dead_node_fails_after_the_timeout_and_others_go_on)
+{
+	struct pair pair = pair_open();
+	struct party local = party_to(party_open(NEAR), address_of(pair.near));
+	int64_t start;
+
+	configure(pair.near, (struct udlink_msg_config){ .peer_timeout_ms = 1000 });
+	transfer(pair.near, pair.far, TINY, 1);
+	post_recv(party_to(pair.near, address_of(local)), TINY, 3);
+	vhca_set(FAR, "silent", 1);
+	start = now_ms();
+	post_recv(pair.near, TINY, 2);
+	EXPECT_EQ(-ETIMEDOUT, next_recv(pair.near).status);
+	EXPECT_LE(900, now_ms() - start);
+
+	start_send(local, TINY, 3, 0);
+	EXPECT_EQ(0, next_recv(pair.near).status);
+
+	/* Adding the address again is a new try. */
+	vhca_set(FAR, "silent", 0);
+	pair.near = party_to(pair.near, address_of(pair.far));
+	transfer(pair.near, anyone(pair.far), RENDEZVOUS, 4);
+}
+
+TEST_F(link, a_transfer_outlives_a_link_that_flaps_and_a_qp_that_breaks)
+{
+	struct pair pair = pair_open();
+	struct udlink_completion received;
+	struct udlink_port_info port = {};
+
+	MUST(udlink_query_port(pair.near.endpoint, 0, &port));
+	post_recv(pair.far, 16 * MIB, 1);
+	start_send(pair.near, 16 * MIB, 1, 0);
+	vhca_set(NEAR, "break_qp", port.qpn);
+	vhca_set(FAR, "link_down", 1);
+	sleep_ms(QUIET_MS);
+	vhca_set(FAR, "link_down", 0);
+	received = next_recv(pair.far);
+	check_received(&received, 16 * MIB, 1);
+	EXPECT_EQ(0, next_send(pair.near).status);
+}
+
+TEST_F(link, removing_the_device_fails_every_operation)
+{
+	struct pair pair = pair_open();
+	struct udlink_completion done;
+
+	post_recv(anyone(pair.far), TINY, 1);
+	start_send(pair.far, RENDEZVOUS, 2, 0);
+	vhca_set(FAR, "present", 0);
+	EXPECT_EQ(-ENODEV, next_completion(pair.far.endpoint).status);
+	EXPECT_EQ(-ENODEV, next_completion(pair.far.endpoint).status);
+	EXPECT_TRUE(EVENTUALLY(udlink_wait(pair.far.endpoint, &done, 1, 0) == -ENODEV));
+	vhca_set(FAR, "present", 1);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "party.h"
+
+#define GUARD_LEN	32
+#define GUARD_SEED	0x6a09e667
+
+const size_t way_length[WAYS] = { TINY, SHORT, SEGMENTED, RENDEZVOUS };
+
+/* A segment holds 68 bytes less than the MTU. */
+const size_t edge_length[] = {
+	0, 1, 8, 63, 64, 65, 955, 956, 957, 1024, 4027, 4028, 4029, 4095, 4096, 4097, 8056, 8057,
+	16 * KIB, 16 * KIB + 1, 32 * KIB - 1, 32 * KIB, 32 * KIB + 1, 64 * KIB, 64 * KIB + 1,
+	300001, MIB,
+};
+
+const unsigned int edge_lengths = sizeof(edge_length) / sizeof(edge_length[0]);
+
+struct party party_open(enum side side)
+{
+	struct test_port port = port_find(side);
+	struct udlink_options options = options_for(&port);
+
+	options.poll_us = 0;
+	return (struct party){ endpoint_open_with(UDLINK_SERVICE_MESSAGE, &options), ANY };
+}
+
+struct udlink_msg_address address_of(struct party party)
+{
+	struct udlink_msg_address address;
+
+	MUST(udlink_msg_address(party.endpoint, &address));
+	return address;
+}
+
+struct party party_to(struct party party, struct udlink_msg_address address)
+{
+	party.peer = MUST(udlink_peer_add(party.endpoint, &address));
+	return party;
+}
+
+struct pair pair_open(void)
+{
+	struct party near = party_open(NEAR), far = party_open(FAR);
+
+	return (struct pair){ party_to(near, address_of(far)), party_to(far, address_of(near)) };
+}
+
+struct udlink_msg_config configure(struct party party, struct udlink_msg_config config)
+{
+	MUST(udlink_msg_configure(party.endpoint, &config, sizeof(config)));
+	return config;
+}
+
+long counter(struct party party, const char *name)
+{
+	return endpoint_counter(party.endpoint, name);
+}
+
+void *buffer_new(size_t len)
+{
+	char *buffer = calloc(1, len + GUARD_LEN);
+
+	REQUIRE(buffer);
+	pattern_fill(buffer + len, GUARD_LEN, GUARD_SEED);
+	return buffer;
+}
+
+void buffer_free(void *buffer, size_t len)
+{
+	REQUIRE(pattern_matches((char *)buffer + len, GUARD_LEN, GUARD_SEED));
+	free(buffer);
+}
+
+void *payload_new(size_t len, uint64_t tag)
+{
+	void *buffer = buffer_new(len);
+
+	pattern_fill(buffer, len, tag);
+	return buffer;
+}
+
+void start_send(struct party party, size_t len, uint64_t tag, uint32_t flags)
+{
+	void *buffer = payload_new(len, tag);
+
+	SEND(party, .buffer = buffer, .len = len, .tag = tag, .flags = flags, .user_data = tag);
+	if (len <= UDLINK_INJECT_MAX)
+		buffer_free(buffer, len);
+}
+
+void post_recv(struct party party, size_t len, uint64_t tag)
+{
+	RECV(party, .buffer = buffer_new(len), .len = len, .tag = tag, .user_data = tag);
+}
+
+struct udlink_completion next_send(struct party party)
+{
+	return next_of_type(party.endpoint, UDLINK_OP_MSG_SEND);
+}
+
+struct udlink_completion next_recv(struct party party)
+{
+	return next_of_type(party.endpoint, UDLINK_OP_MSG_RECV);
+}
+
+struct udlink_completion next_probe(struct party party)
+{
+	return next_of_type(party.endpoint, UDLINK_OP_MSG_PROBE);
+}
+
+void check_received(const struct udlink_completion *received, size_t len, uint64_t tag)
+{
+	MUST(received->status);
+	if (received->tag != tag || received->len != len || received->full_len != len)
+		FAIL("got tag %#lx with %zu of %zu bytes, not tag %#lx with %zu", received->tag,
+		     received->len, received->full_len, tag, len);
+	if (!pattern_matches(received->data, len, tag))
+		FAIL("wrong bytes in tag %#lx of length %zu", tag, len);
+	buffer_free((void *)received->data, len);
+}
+
+void receive(struct party party, size_t len, uint64_t tag)
+{
+	struct udlink_completion received;
+
+	post_recv(party, len, tag);
+	received = next_recv(party);
+	check_received(&received, len, tag);
+}
+
+void transfer(struct party from, struct party to, size_t len, uint64_t tag)
+{
+	struct udlink_completion received;
+
+	post_recv(to, len, tag);
+	start_send(from, len, tag, 0);
+	received = next_recv(to);
+	check_received(&received, len, tag);
+	MUST(next_send(from).status);
+}
+
+struct child_start {
+	struct udlink_msg_address parent;
+	void (*body)(struct party party);
+	int pipe[2];
+};
+
+static void child_main(void *arg)
+{
+	struct child_start *start = arg;
+	struct party party = party_to(party_open(FAR), start->parent);
+	struct udlink_msg_address address = address_of(party);
+
+	MUST(write(start->pipe[1], &address, sizeof(address)));
+	start->body(party);
+}
+
+struct child child_party(struct party parent, void (*body)(struct party party))
+{
+	struct child_start start = { .parent = address_of(parent), .body = body };
+	struct child child;
+
+	MUST(pipe(start.pipe));
+	child.pid = child_start(child_main, &start);
+	close(start.pipe[1]);
+	REQUIRE(read(start.pipe[0], &child.address, sizeof(child.address)) > 0);
+	close(start.pipe[0]);
+	return child;
+}
+
+void wait_until_stopped(pid_t pid)
+{
+	int status;
+
+	MUST(waitpid(pid, &status, WUNTRACED));
+	REQUIRE(WIFSTOPPED(status));
+}
