@@ -24,6 +24,8 @@ const char *error_text(int code)
         return "The peer speaks another version of udlink's protocol";
     case EFAULT:
         return "The buffer is not accessible host memory";
+    case ECONNABORTED:
+        return "The sender could not read its buffer";
     case ENOBUFS:
         return "Too many receives with an ignore mask are posted";
     case ENODEV:
