@@ -77,9 +77,9 @@ void Meter::print_latency()
     print(percentile(0.5));
 }
 
-void Meter::print_rate()
+void Meter::print_rate(double per_operation)
 {
-    print(latencies_.size() / seconds());
+    print(per_operation * latencies_.size() / seconds());
 }
 
 } // namespace bench

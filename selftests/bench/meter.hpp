@@ -23,8 +23,8 @@ public:
 
     // The value is the median time of an operation, in microseconds.
     void print_latency();
-    // The value is operations per second.
-    void print_rate();
+    // The value is operations per second, times what each one carries.
+    void print_rate(double per_operation = 1);
 
 private:
     [[nodiscard]] double percentile(double fraction);

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+#
+# Tagged messages between two processes. One program drives all three libraries,
+# over the same IPv6 GID and MTU, and checks every payload.
+
+# shellcheck source=selftests/bench/tagged/peers.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../tagged/peers.sh"
+
+# beside_peers NAME COMMAND ARGUMENTS SETTING...: the library goes between the two.
+beside_peers() {
+	row "$1" "${4}" udlink="$2 udlink $3" "peer:UCX ud_verbs=$2 ucx $3" \
+		"peer:verbs;ofi_rxd=$2 'verbs;ofi_rxd' $3"
+}
+
+tagged() {
+	with_peer_settings bench-tagged "$@"
+}
+
+beside_peers tagged-latency tagged 'latency 64' unit=us target='>=1.2' \
+	title='Tagged round trip, 64 B, both spinning'
+
+beside_peers tagged-sleeping tagged '-s latency 64' unit=us target='>=1.2' icount=yes \
+	title='Tagged round trip, 64 B, both sleeping'
+
+beside_peers tagged-rate tagged 'rate 8' unit=msg/s target='>=1.5' \
+	title='Tagged rate, 8 B, 64 in flight'
+
+beside_peers tagged-bandwidth tagged 'bandwidth 1048576' unit=MB/s target='>=1' \
+	title='Tagged bandwidth, 1 MiB, 4 in flight'
+
+beside_peers tagged-loss 'for_loss tagged' '-s bandwidth 1048576' unit=MB/s target='>=3' \
+	nodes=2 setup='impair loss 1%' teardown='impair off' \
+	title='Tagged bandwidth, 1 MiB, two guests, 1% loss each way, both sleeping'
+
+# The depth is that of both queues: receives that wait, and messages that wait.
+for depth in 100 1000 10000; do
+	row tagged-match-$depth unit=msg/s rounds=3 udlink="tagged udlink -d $depth rate 8" \
+		title="Exact-tag matching at depth $depth"
+done
+
+row tagged-match-100000 unit=msg/s target='<=2' \
+	title='Exact-tag matching at depth 100000' \
+	udlink='tagged udlink -d 100000 rate 8' 'peer:udlink at depth 10=tagged udlink -d 10 rate 8'

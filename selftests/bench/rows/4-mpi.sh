@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+#
+# Open MPI's ofi MTL on each provider: two spinning ranks in one guest.
+
+# shellcheck source=selftests/bench/tagged/peers.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../tagged/peers.sh"
+# shellcheck source=selftests/fabric/mpi_lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../../fabric/mpi_lib.sh"
+
+# two_ranks PROVIDER COMMAND...: as root, since rxd pins more than a user may.
+two_ranks() {
+	with_peer_settings mpi_over "$1" --allow-run-as-root -n 2 "${@:2}"
+}
+
+# netpipe PROVIDER BYTES REPEATS VALUE: VALUE is awk, of the seconds one way.
+netpipe() {
+	two_ranks "$1" NPopenmpi -l "$2" -u "$2" -p 0 -n "$3" -o /tmp/np.out >&2 &&
+		awk "{ seconds = \$3; print \"result value=\" $4 }" /tmp/np.out
+}
+
+# beside_rxd NAME FUNCTION ARGUMENTS SETTING...
+beside_rxd() {
+	row "$1" "${@:4}" udlink="$2 udlink $3" "peer:verbs;ofi_rxd=$2 'verbs;ofi_rxd' $3"
+}
+
+beside_rxd mpi-netpipe-latency netpipe '64 300 seconds*1e6' unit=us \
+	title='NetPIPE, 64 B, one way'
+
+beside_rxd mpi-netpipe-bandwidth netpipe '1048576 3 1.048576/seconds' unit=MB/s \
+	title='NetPIPE, 1 MiB'
+
+beside_rxd mpi-overlap two_ranks bench-overlap unit=% \
+	title='Share of a 2 MiB MPI_Irecv that computing does not hide'

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace bench {
+
+using Buffer = std::span<std::byte>;
+
+// Tagged messages to and from one peer, by one library's fastest calls. Failures are thrown.
+class Channel {
+public:
+    virtual ~Channel() = default;
+
+    [[nodiscard]] virtual std::string address() = 0;
+    virtual void connect(const std::string &address) = 0;
+    // All buffers will lie here, and the library may register it.
+    virtual void prepare(Buffer /* memory */) {}
+
+    // These may leave the operation queued until the next progress().
+    virtual void send(Buffer data, std::uint64_t tag) = 0;
+    virtual void receive(Buffer space, std::uint64_t tag) = 0;
+    // May sleep until something happens, if the channel was made to.
+    virtual void progress() = 0;
+
+    // Sends whose buffers are still in use, and receives that have completed.
+    std::uint64_t sending = 0;
+    std::uint64_t received = 0;
+};
+
+enum class Waiting { spin, sleep };
+
+[[nodiscard]] std::unique_ptr<Channel> make_udlink_channel(Waiting waiting);
+[[nodiscard]] std::unique_ptr<Channel> make_ucx_channel(Waiting waiting);
+[[nodiscard]] std::unique_ptr<Channel> make_fabric_channel(const char *provider, Waiting waiting);
+
+} // namespace bench

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+
+# with_peer_settings COMMAND...: equal conditions for udlink, UCX and rxd.
+# UCX's UD transport hangs on soft-RoCE over IPv4, so all use the IPv6 GID.
+# UCX is faster without rendezvous, which has no RDMA to use here, and rxd with a wider window.
+with_peer_settings() {
+	local gid
+
+	gid=$(grep -l ^2001: /sys/class/infiniband/rxe0/ports/1/gids/[0-7])
+	gid=${gid##*/}
+	UDLINK_GID_INDEX=$gid UCX_IB_GID_INDEX=$gid FI_VERBS_GID_IDX=$gid \
+		UCX_TLS=ud_verbs UCX_NET_DEVICES=rxe0:1 UCX_MODULES=ib UCX_RNDV_THRESH=inf \
+		FI_OFI_RXD_MAX_UNACKED=${FI_OFI_RXD_MAX_UNACKED:-256} \
+		FI_PROVIDER=udlink,verbs,ofi_rxd FI_VERBS_DGRAM_USE_NAME_SERVER=0 "$@"
+}
+
+# for_loss COMMAND...: both peers resend whole windows, so they want narrow ones.
+# With its default timers UCX would be ten times slower.
+for_loss() {
+	UCX_UD_VERBS_MAX_WINDOW=32 UCX_UD_VERBS_TIMER_TICK=2ms UCX_UD_VERBS_ASYNC_TIMER_TICK=2ms \
+		UCX_UD_VERBS_TIMER_BACKOFF=1 UCX_UD_VERBS_MIN_POKE_TIME=5ms \
+		FI_OFI_RXD_MAX_UNACKED=32 "$@"
+}
