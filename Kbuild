@@ -12,7 +12,7 @@ udlink-y += $(addprefix kernel/port/, addr.o ah.o counters.o cq.o debugfs.o \
 	dest.o events.o gid.o pool.o port.o qp.o qp_recv.o qp_send.o rail.o \
 	sysfs.o thread.o tunables.o work.o)
 udlink-y += $(addprefix kernel/endpoint/, file.o lifetime.o node.o op.o \
-	progress.o rings.o setup.o submit.o)
+	progress.o rings.o setup.o submit.o thread_client.o wait.o)
 udlink-y += kernel/datagram/datagram.o
 udlink-y += $(addprefix kernel/mad/, agent.o lane_alt.o lane_shared.o long.o \
 	query.o request.o service.o submit.o)

@@ -28,8 +28,12 @@ void udlink_ep_publish(struct udlink_ep *ep);
 void udlink_ep_run(struct udlink_ep *ep) __must_hold(&ep->lock);
 /* Somebody polls the descriptor, and needs interrupts. */
 void udlink_ep_watch(struct udlink_ep *ep);
+
+/* thread_client.c */
 int __must_check udlink_ep_join_thread(struct udlink_ep *ep);
 void udlink_ep_leave_thread(struct udlink_ep *ep);
+
+/* wait.c */
 long udlink_ep_enter(struct udlink_ep *ep, const struct udlink_enter *args);
 void udlink_ep_linger(struct udlink_ep *ep);
 

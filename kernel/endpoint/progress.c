@@ -1,27 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * Who runs an endpoint's rounds, and when its CQs are armed.
- *
- * An attendant is a thread that has promised to look at UDLINK_EP_KICKED before
- * it leaves. A kick wakes the attendants, or queues the work item if there are
- * none, so a waiting thread is woken by the interrupt itself.
- */
+/* An endpoint's rounds, the kicks that ask for them, and the arming of its CQs. */
 #include <linux/sched/mm.h>
-#include <linux/sched/signal.h>
 
 #include "compat/compat.h"
-#include "endpoint/internal.h"
-#include "port/qp.h"
+#include "endpoint/progress.h"
 #include "port/work.h"
 
 /* How long a thread that polled may stay away before the CQs are armed for it. */
 #define UDLINK_HANDOVER_NS	NSEC_PER_MSEC
 #define UDLINK_NOMEM_RETRY_NS	(10 * NSEC_PER_MSEC)
-#define UDLINK_LINGER		(2 * HZ)
-
-#define udlink_for_each_qp(ep, i, qp)					\
-	for ((i) = 0; (i) < (ep)->nr_rails; (i)++)			\
-		if (!((qp) = (ep)->rails[i]->qp)) {} else
 
 void udlink_ep_kick(struct udlink_ep *ep)
 {
@@ -34,17 +21,7 @@ void udlink_ep_kick(struct udlink_ep *ep)
 		wake_up_all(&ep->sleepers);
 }
 
-static bool udlink_ep_kicked(const struct udlink_ep *ep)
-{
-	return test_bit(UDLINK_EP_KICKED, &ep->bits);
-}
-
-static void udlink_ep_attend(struct udlink_ep *ep)
-{
-	atomic_inc(&ep->attendants);
-}
-
-static void udlink_ep_leave(struct udlink_ep *ep)
+void udlink_ep_leave(struct udlink_ep *ep)
 {
 	if (atomic_dec_and_test(&ep->attendants) && udlink_ep_kicked(ep))
 		queue_work(udlink_poll_wq, &ep->work);
@@ -86,9 +63,8 @@ static void udlink_ep_flush_qps(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
 	struct udlink_qp *qp;
-	unsigned int i;
 
-	udlink_for_each_qp(ep, i, qp)
+	udlink_for_each_qp(ep, qp)
 		udlink_qp_flush(qp);
 }
 
@@ -97,13 +73,12 @@ static void udlink_ep_progress_service(struct udlink_ep *ep)
 {
 	u64 deadline = UDLINK_NO_DEADLINE;
 	struct udlink_qp *qp;
-	unsigned int i;
 
 	if (ep->ops->progress)
 		deadline = ep->ops->progress(ep);
 	udlink_ep_flush_qps(ep);
 
-	udlink_for_each_qp(ep, i, qp)
+	udlink_for_each_qp(ep, qp)
 		deadline = min(deadline, udlink_qp_deadline(qp, ep->now));
 	if (unlikely(ep->stall == -ENOMEM))
 		deadline = min(deadline, ep->now + UDLINK_NOMEM_RETRY_NS);
@@ -132,8 +107,7 @@ void udlink_ep_publish(struct udlink_ep *ep)
 		wake_up_poll(&ep->pollers, ep->error ? EPOLLIN | EPOLLERR : EPOLLIN);
 }
 
-/* Gives every source one turn. Returns how much there was to do. */
-static unsigned int udlink_ep_round(struct udlink_ep *ep)
+unsigned int udlink_ep_round(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
 	struct mem_cgroup *previous = set_active_memcg(ep->memcg);
@@ -175,26 +149,24 @@ static bool udlink_ep_unarmed(const struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
 	struct udlink_qp *qp;
-	unsigned int i;
 
-	udlink_for_each_qp(ep, i, qp)
+	udlink_for_each_qp(ep, qp)
 		if (udlink_qp_unarmed(qp))
 			return true;
 	return false;
 }
 
-/* Arms the CQs and looks once more. From then on anything new comes with a kick. */
-static unsigned int udlink_ep_arm(struct udlink_ep *ep)
+unsigned int udlink_ep_arm(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
 	struct udlink_qp *qp;
-	unsigned int found, i;
+	unsigned int found;
 
 	if (ep->thread_attends || udlink_ep_kicked(ep) || !udlink_ep_unarmed(ep))
 		return 0;
 
 	clear_bit(UDLINK_EP_UNWATCHED, &ep->bits);
-	udlink_for_each_qp(ep, i, qp)
+	udlink_for_each_qp(ep, qp)
 		udlink_qp_arm(qp);
 
 	found = udlink_ep_round(ep);
@@ -207,7 +179,7 @@ static unsigned int udlink_ep_arm(struct udlink_ep *ep)
  * A thread that polls is about to leave, and will most likely be back before an
  * interrupt could be handled. So unless somebody waits, only a timer stands in.
  */
-static bool udlink_ep_hand_over(struct udlink_ep *ep)
+bool udlink_ep_hand_over(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
 	if (atomic_read(&ep->attendants) > 1 || !udlink_ep_unarmed(ep))
@@ -269,203 +241,6 @@ void udlink_ep_end(struct udlink_ep *ep)
 	udlink_ep_run(ep);
 	mutex_unlock(&ep->lock);
 	udlink_ep_leave(ep);
-}
-
-/* What an enter returns now, or -EAGAIN. Without the lock it is only a hint. */
-static int udlink_ep_enter_result(const struct udlink_ep *ep, u32 min_complete)
-{
-	int unread = udlink_rings_unread(&ep->rings);
-
-	if (READ_ONCE(ep->closing))
-		return -ESHUTDOWN;
-	if (unread < 0 || READ_ONCE(ep->backlogged))
-		return unread;
-	if (READ_ONCE(ep->error))
-		return unread ?: ep->error;
-	return unread >= min_complete ? unread : -EAGAIN;
-}
-
-static void udlink_ep_sleep(struct udlink_ep *ep, u32 min_complete, ktime_t timeout)
-{
-	wait_event_interruptible_hrtimeout(ep->sleepers,
-					   udlink_ep_kicked(ep) ||
-					   udlink_ep_enter_result(ep, min_complete) != -EAGAIN,
-					   timeout);
-}
-
-/* Returns with the lock held, as it was called. */
-static int udlink_ep_wait(struct udlink_ep *ep, u32 min_complete, u64 poll_ns, s64 timeout_ns)
-	__must_hold(&ep->lock)
-{
-	ktime_t deadline, idle_since;
-	int result;
-
-	udlink_ep_round(ep);
-	if (unlikely(ep->stall))
-		return ep->stall;
-	idle_since = ep->now;
-	deadline = timeout_ns < 0 ? KTIME_MAX : ktime_add_safe(ep->now, timeout_ns);
-
-	while ((result = udlink_ep_enter_result(ep, min_complete)) == -EAGAIN) {
-		ktime_t now = ep->now;
-		bool sleep = now - idle_since >= poll_ns;
-
-		if (now >= deadline)
-			return udlink_rings_unread(&ep->rings);
-		if (signal_pending(current))
-			return -ERESTARTNOHAND;
-		if (sleep && udlink_ep_arm(ep)) {
-			idle_since = ep->now;
-			continue;
-		}
-
-		mutex_unlock(&ep->lock);
-		if (sleep)
-			udlink_ep_sleep(ep, min_complete,
-					deadline == KTIME_MAX ? KTIME_MAX : deadline - now);
-		else
-			cond_resched();
-		mutex_lock(&ep->lock);
-
-		if (udlink_ep_round(ep))
-			idle_since = ep->now;
-	}
-	return result;
-}
-
-long udlink_ep_enter(struct udlink_ep *ep, const struct udlink_enter *args)
-{
-	struct udlink_port *port = ep->rails[0]->port;
-	u32 poll_us = min_t(u32, args->poll_us, udlink_tunable(port, UDLINK_POLL_MAX_US));
-	int result;
-
-	if (args->flags & UDLINK_ENTER_WAKE_THREAD && ep->uses_thread)
-		udlink_thread_wake(&port->thread);
-
-	udlink_ep_attend(ep);
-	mutex_lock(&ep->lock);
-	udlink_count(udlink_ep_tally(ep), UDLINK_C_ENTERS);
-
-	result = udlink_ep_wait(ep, args->min_complete, (u64)poll_us * NSEC_PER_USEC,
-				args->timeout_ns);
-	if (unlikely(result == -EPROTO))
-		udlink_count(udlink_ep_tally(ep), UDLINK_C_RING_ERRORS);
-
-	if (!poll_us || !udlink_ep_hand_over(ep))
-		udlink_ep_arm(ep);
-	mutex_unlock(&ep->lock);
-	udlink_ep_leave(ep);
-	return result;
-}
-
-static bool udlink_ep_draining(struct udlink_ep *ep)
-	__must_hold(&ep->lock)
-{
-	bool draining = !ep->error && ep->ops->linger && ep->ops->linger(ep);
-	struct udlink_qp *qp;
-	unsigned int i;
-
-	udlink_for_each_qp(ep, i, qp)
-		draining |= udlink_qp_sending(qp);
-	return draining;
-}
-
-/* Stops taking submissions, and gives those accepted a little time to leave. */
-void udlink_ep_linger(struct udlink_ep *ep)
-{
-	unsigned long deadline = jiffies + UDLINK_LINGER;
-
-	udlink_ep_attend(ep);
-	mutex_lock(&ep->lock);
-	udlink_ep_round(ep);
-	WRITE_ONCE(ep->closing, true);
-	wake_up_all(&ep->sleepers);
-
-	while (udlink_ep_draining(ep) && time_before(jiffies, deadline)) {
-		udlink_ep_run(ep);
-		if (!udlink_ep_draining(ep))
-			break;
-		mutex_unlock(&ep->lock);
-		/* Not every send completion comes with a kick. */
-		wait_event_idle_timeout(ep->sleepers, udlink_ep_kicked(ep), 1);
-		cond_resched();
-		mutex_lock(&ep->lock);
-	}
-	mutex_unlock(&ep->lock);
-	udlink_ep_leave(ep);
-}
-
-static bool udlink_ep_thread_poll(struct udlink_thread_client *client)
-{
-	struct udlink_ep *ep = container_of(client, struct udlink_ep, thread_client);
-	bool busy;
-
-	if (!mutex_trylock(&ep->lock))
-		return false;
-	if (!ep->thread_attends) {
-		ep->thread_attends = true;
-		udlink_ep_attend(ep);
-	}
-	busy = udlink_ep_round(ep);
-	mutex_unlock(&ep->lock);
-	return busy;
-}
-
-static bool udlink_ep_release_thread(struct udlink_ep *ep)
-	__must_hold(&ep->lock)
-{
-	bool busy;
-
-	if (!ep->thread_attends)
-		return false;
-
-	ep->thread_attends = false;
-	udlink_ep_publish(ep);
-	/* WK2, pairs with WK1: we see the new entry, or the process sees the flag. */
-	smp_mb();
-	busy = udlink_ep_round(ep) || udlink_ep_arm(ep);
-	udlink_ep_leave(ep);
-	return busy;
-}
-
-static bool udlink_ep_thread_rest(struct udlink_thread_client *client)
-{
-	struct udlink_ep *ep = container_of(client, struct udlink_ep, thread_client);
-	bool busy;
-
-	if (!mutex_trylock(&ep->lock))
-		return true;
-	busy = udlink_ep_release_thread(ep);
-	mutex_unlock(&ep->lock);
-	return busy;
-}
-
-int udlink_ep_join_thread(struct udlink_ep *ep)
-{
-	int err;
-
-	ep->thread_client.poll = udlink_ep_thread_poll;
-	ep->thread_client.rest = udlink_ep_thread_rest;
-	err = udlink_thread_add(&ep->rails[0]->port->thread, &ep->thread_client);
-	if (err)
-		return err;
-
-	mutex_lock(&ep->lock);
-	ep->uses_thread = true;
-	udlink_ep_publish(ep);
-	mutex_unlock(&ep->lock);
-	return 0;
-}
-
-void udlink_ep_leave_thread(struct udlink_ep *ep)
-{
-	if (!ep->uses_thread)
-		return;
-
-	udlink_thread_remove(&ep->rails[0]->port->thread, &ep->thread_client);
-	mutex_lock(&ep->lock);
-	udlink_ep_release_thread(ep);
-	mutex_unlock(&ep->lock);
 }
 
 static void udlink_ep_rail_kick(struct udlink_rail *rail)

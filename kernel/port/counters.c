@@ -2,7 +2,8 @@
 #include "port/counters.h"
 
 const struct udlink_counter_def udlink_counter_defs[UDLINK_NR_COUNTERS] = {
-#define UDLINK_COUNTER(id, name, flags) { #name, (flags) },
+#define UDLINK_COUNTER(id, name, flags) \
+	[UDLINK_C_##id] = { #name, (flags) },
 #include "port/counter_list.h"
 #undef UDLINK_COUNTER
 };

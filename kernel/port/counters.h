@@ -9,7 +9,7 @@
 #define UDLINK_PORT_ONLY	BIT(31)
 
 enum udlink_counter_id {
-#define UDLINK_COUNTER(id, name, flags) UDLINK_C_##id,
+#define UDLINK_COUNTER(id, ...) UDLINK_C_##id,
 #include "port/counter_list.h"
 #undef UDLINK_COUNTER
 	UDLINK_NR_COUNTERS

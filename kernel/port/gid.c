@@ -76,17 +76,17 @@ static unsigned int udlink_gid_score(const struct ib_gid_attr *gid,
 	if (wish->dgid && udlink_gid_is_ipv4(ip) != udlink_gid_is_ipv4(wish->dgid))
 		return 0;
 
-	score = score << 1 | udlink_gid_in_net(gid, wish->net);
-	score = score << 1 | (gid->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP);
+	score = score * 2 + udlink_gid_in_net(gid, wish->net);
+	score = score * 2 + (gid->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP);
 	if (!wish->dgid) {
-		score = score << 1 | !rdma_link_local_addr(ip);
-		return score << 1 | udlink_gid_is_ipv4(ip);
+		score = score * 2 + !rdma_link_local_addr(ip);
+		return score * 2 + udlink_gid_is_ipv4(ip);
 	}
 
-	score = score << 1 | ipv6_addr_equal(ip, udlink_gid_as_ip(wish->routed));
-	score = score << 1 | (rdma_link_local_addr(ip) ==
-			      rdma_link_local_addr(udlink_gid_as_ip(wish->dgid)));
-	return score << 8 | ipv6_addr_diff(ip, udlink_gid_as_ip(wish->dgid));
+	score = score * 2 + ipv6_addr_equal(ip, udlink_gid_as_ip(wish->routed));
+	score = score * 2 + (rdma_link_local_addr(ip) ==
+			     rdma_link_local_addr(udlink_gid_as_ip(wish->dgid)));
+	return score * 256 + ipv6_addr_diff(ip, udlink_gid_as_ip(wish->dgid));
 }
 
 static const struct ib_gid_attr *udlink_gid_best(struct udlink_port *port,

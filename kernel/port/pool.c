@@ -7,7 +7,7 @@
 #define UDLINK_POOL_RETRY_DELAY	(HZ / 20)
 #define UDLINK_POOL_TRIM_PERIOD	HZ
 
-static void udlink_pool_count(struct udlink_pool *pool, enum udlink_pool_counter counter)
+static void udlink_pool_count(struct udlink_pool *pool, unsigned int counter)
 {
 	udlink_port_count(pool->counters, pool->ops->first_counter + counter, 1);
 }
