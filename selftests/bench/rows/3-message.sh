@@ -9,7 +9,7 @@
 
 # beside_peers NAME COMMAND ARGUMENTS SETTING...: the library goes between the two.
 beside_peers() {
-	row "$1" "${4}" udlink="$2 udlink $3" "peer:UCX ud_verbs=$2 ucx $3" \
+	row "$1" "${@:4}" udlink="$2 udlink $3" "peer:UCX ud_verbs=$2 ucx $3" \
 		"peer:verbs;ofi_rxd=$2 'verbs;ofi_rxd' $3"
 }
 
