@@ -13,7 +13,7 @@ check_equal "rxe0 is active" "4: ACTIVE" "$(<$port/state)"
 check "it has the IPv4 GID" grep -qx "0000:0000:0000:0000:0000:ffff:c000:0201" $port/gids/{1,2}
 check "it has the IPv6 GID" grep -qx "2001:0db8:0000:0000:0000:0000:0000:0001" $port/gids/{1,2}
 check_fails "the checkout is read-only" "Read-only" touch "$UDLINK_SRC/written"
-check "another user can reach what was built" \
-	setpriv --reuid 65534 --regid 65534 --clear-groups test -r "$UDLINK_BUILD/build.ninja"
+check "another user can run what was built" \
+	setpriv --reuid 65534 --regid 65534 --clear-groups udlink devices
 check_equal "no route leaves the test network" "" "$(ip route show default; ip -6 route show default)"
 tap_end
