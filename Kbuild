@@ -16,5 +16,10 @@ udlink-y += $(addprefix kernel/endpoint/, file.o lifetime.o node.o op.o \
 udlink-y += kernel/datagram/datagram.o
 udlink-y += $(addprefix kernel/mad/, agent.o lane_alt.o lane_shared.o long.o \
 	query.o request.o service.o submit.o)
+udlink-y += $(addprefix kernel/message/, buffer.o ioctl.o link.o operation.o \
+	pager.o region.o service.o)
+udlink-y += $(addprefix kernel/message/protocol/, ack.o credit.o delivery.o \
+	incoming.o match.o outgoing.o pacing.o path.o peer.o protocol.o \
+	receive.o session.o stock.o table.o timer.o transmit.o wire.o)
 
 include $(src)/kernel/compat/probes.mk

@@ -5,11 +5,13 @@
 #include "datagram/datagram.h"
 #include "endpoint/node.h"
 #include "mad/service.h"
+#include "message/message.h"
 #include "port/port.h"
 
 static const struct udlink_service_ops *const udlink_services[] = {
 	&udlink_datagram_service,
 	&udlink_mad_service,
+	&udlink_message_service,
 	NULL
 };
 
@@ -106,9 +108,13 @@ static int __init udlink_init(void)
 	if (err)
 		return err;
 
-	err = udlink_nodes_init(udlink_services);
+	err = udlink_message_init();
 	if (err)
 		goto exit_ports;
+
+	err = udlink_nodes_init(udlink_services);
+	if (err)
+		goto exit_message;
 
 	err = ib_register_client(&udlink_client);
 	if (err)
@@ -117,6 +123,8 @@ static int __init udlink_init(void)
 
 exit_nodes:
 	udlink_nodes_exit();
+exit_message:
+	udlink_message_exit();
 exit_ports:
 	udlink_ports_exit();
 	return err;
@@ -126,6 +134,7 @@ static void __exit udlink_exit(void)
 {
 	ib_unregister_client(&udlink_client);
 	udlink_nodes_exit();
+	udlink_message_exit();
 	udlink_ports_exit();
 }
 
