@@ -274,6 +274,7 @@ static void vhca_debugfs_add_port(struct vhca_port *port)
 	debugfs_create_u32("reorder_us", 0600, dir, &knobs->reorder_us);
 	debugfs_create_bool("silent", 0600, dir, &knobs->silent);
 	debugfs_create_bool("spare_mads", 0600, dir, &knobs->spare_mads);
+	debugfs_create_bool("no_agent", 0600, dir, &knobs->no_agent);
 	debugfs_create_bool("expect_violations", 0600, dir, &knobs->expect_violations);
 	debugfs_create_file_unsafe("present", 0600, dir, port, &vhca_present_fops);
 	debugfs_create_file_unsafe("link_down", 0600, dir, port, &vhca_link_down_fops);

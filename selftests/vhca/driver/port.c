@@ -218,7 +218,8 @@ static int vhca_process_mad(struct ib_device *ibdev, int flags, u32 port_num,
 
 	might_sleep();
 	if (grh || (hdr->method != IB_MGMT_METHOD_GET && hdr->method != IB_MGMT_METHOD_SET) ||
-	    (wc && hdr->attr_id == IB_SMP_ATTR_SM_INFO))
+	    (wc && hdr->attr_id == IB_SMP_ATTR_SM_INFO) ||
+	    READ_ONCE(to_vhca_port(ibdev)->knobs.no_agent))
 		return IB_MAD_RESULT_SUCCESS;
 	if (vhca_bridge_ask(to_vhca_port(ibdev), in, out))
 		return IB_MAD_RESULT_FAILURE;

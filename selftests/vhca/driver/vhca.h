@@ -93,6 +93,7 @@ struct vhca_knobs {
 	bool silent;
 	bool stall;
 	bool spare_mads;
+	bool no_agent;
 	bool expect_violations;
 	struct vhca_fault faults[VHCA_FAULTS];
 };
