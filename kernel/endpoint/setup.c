@@ -43,9 +43,13 @@ static bool udlink_setup_fields_ok(const struct udlink_setup *setup,
 		return false;
 	if (setup->qkey && !ops->takes_qkey)
 		return false;
+	if (setup->extra_rails >= UDLINK_MAX_RAILS ||
+	    memchr_inv(setup->rail_fds + setup->extra_rails, 0,
+		       sizeof(setup->rail_fds) - setup->extra_rails * sizeof(*setup->rail_fds)))
+		return false;
 	if (!ops->routes_itself)
 		return !setup->sl && !setup->traffic_class && !setup->extra_rails;
-	return setup->sl <= UDLINK_MAX_SL && setup->extra_rails < UDLINK_MAX_RAILS;
+	return setup->sl <= UDLINK_MAX_SL;
 }
 
 static int udlink_setup_check_rights(const struct udlink_setup *setup, struct udlink_port *port)

@@ -137,15 +137,15 @@ TEST_F(rights, qps_count_against_the_rdma_cgroup)
 	EXPECT_TRUE(EVENTUALLY(!rdma_objects("qps", &self->port)));
 }
 
-TEST_F(rights, an_alternate_qp_counts_against_the_creators_rdma_cgroup)
+/* The kernel can charge only the calling task's rdma cgroup, as it does for uverbs. */
+TEST_F(rights, an_alternate_qp_counts_against_the_registering_rdma_cgroup)
 {
 	struct udlink_agent_attr attr = { .flags = UDLINK_AGENT_ALT_QP };
 	struct udlink_endpoint *endpoint;
 
+	endpoint = endpoint_open(&self->port, UDLINK_SERVICE_MAD);
 	cgroup_enter("alternate");
 	rdma_limit("alternate", &self->port, 0);
-	endpoint = endpoint_open(&self->port, UDLINK_SERVICE_MAD);
-	cgroup_enter("elsewhere");
 	EXPECT_EQ(-EDQUOT, udlink_agent_register(endpoint, &attr));
 	rdma_limit("alternate", &self->port, 1000);
 	EXPECT_LE(0, udlink_agent_register(endpoint, &attr));

@@ -132,12 +132,14 @@ struct udlink_cqe raw_next(struct raw *raw, void *payload)
 
 int raw_status(struct raw *raw, const struct udlink_sqe *sqe, const void *payload)
 {
+	/* An opcode that could be taken for an arrival is not echoed. */
+	uint16_t type = sqe->opcode < UDLINK_CQE_EVENT ? sqe->opcode : 0;
 	struct udlink_cqe cqe;
 
 	raw_push(raw, sqe, payload);
 	do {
 		cqe = raw_next(raw, NULL);
-	} while (cqe.type != sqe->opcode && cqe.type > UDLINK_CQE_EVENT);
-	REQUIRE(cqe.type == sqe->opcode && cqe.user_data == sqe->user_data);
+	} while (cqe.type > UDLINK_CQE_EVENT);
+	REQUIRE(cqe.type == type && cqe.user_data == sqe->user_data);
 	return cqe.status;
 }
