@@ -12,6 +12,8 @@
 
 void udlink_ep_kick(struct udlink_ep *ep)
 {
+	/* The caller's note before the bit; pairs with the barrier in udlink_ep_round(). */
+	smp_mb__before_atomic();
 	set_bit(UDLINK_EP_KICKED, &ep->bits);
 	/* Pairs with udlink_ep_leave(), and with a sleeper's test of the bit. */
 	smp_mb__after_atomic();
