@@ -4,6 +4,7 @@ pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
 add_library(udlink SHARED
   address.cpp
   address_text.cpp
+  await.cpp
   completion_queue.cpp
   datagram.cpp
   endpoint.cpp

@@ -191,6 +191,11 @@ int Port::ready()
     return peek(completion);
 }
 
+int Port::await(int64_t timeout_us)
+{
+    return as_ib_umad(udlink_await(endpoint_.get(), timeout_us));
+}
+
 // Discards invisible completions until a visible one is at the head.
 int Port::peek(udlink_completion &completion)
 {

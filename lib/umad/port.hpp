@@ -36,6 +36,9 @@ public:
     // 1 if there is something to receive, else 0.
     [[nodiscard]] int ready();
 
+    // Sleeps until there may be. A cancellation point.
+    [[nodiscard]] int await(int64_t timeout_us);
+
 private:
     int peek(udlink_completion &completion);
     void consume();

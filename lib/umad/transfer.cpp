@@ -3,7 +3,6 @@
 // Sending, receiving and waiting.
 #include "port.hpp"
 
-#include <poll.h>
 #include <pthread.h>
 
 #include <chrono>
@@ -14,59 +13,46 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A call's timeout, spread over the waits that it takes. Negative means none.
-class Deadline {
+// The waits of one call, which share its timeout. Negative means none.
+class Waiter {
 public:
-    explicit Deadline(int timeout_ms)
-        : timeout_ms_(timeout_ms), end_(Clock::now() + std::chrono::milliseconds(timeout_ms))
-    {
-    }
+    explicit Waiter(int timeout_ms) : timeout_(std::chrono::milliseconds(timeout_ms)) {}
 
-    [[nodiscard]] int remaining_ms() const
+    // Returns 0 if it is worth looking again, else a negative errno. Holds no lock, so other
+    // threads can send and this one can be cancelled.
+    [[nodiscard]] int wait(Port &port)
     {
-        if (timeout_ms_ <= 0)
-            return timeout_ms_;
-        const auto left = std::chrono::ceil<std::chrono::milliseconds>(end_ - Clock::now());
-        return std::max(static_cast<int>(left.count()), 0);
+        const int64_t left_us = timeout_.count() < 0 ? -1 : remaining().count();
+
+        return left_us ? std::min(port.await(left_us), 0) : -ETIMEDOUT;
     }
 
 private:
-    int timeout_ms_;
+    // The time starts at the first wait, so a call that need not wait reads no clock.
+    std::chrono::microseconds remaining()
+    {
+        const auto now = Clock::now();
+
+        if (end_ == Clock::time_point{})
+            end_ = now + timeout_;
+        return std::chrono::ceil<std::chrono::microseconds>(std::max(end_, now) - now);
+    }
+
+    std::chrono::milliseconds timeout_;
     Clock::time_point end_;
 };
 
-enum class Wait { readable, expired, interrupted, ended };
-
-// Sleeps with no lock held, so other threads can send and this one can be cancelled.
-Wait wait_for(const Port &port, const Deadline &deadline)
-{
-    pollfd watch{.fd = port.fd(), .events = POLLIN, .revents = 0};
-    const int count = poll(&watch, 1, deadline.remaining_ms());
-
-    if (count <= 0)
-        return count ? Wait::interrupted : Wait::expired;
-    return watch.revents & (POLLERR | POLLHUP | POLLNVAL) ? Wait::ended : Wait::readable;
-}
-
 int receive(Port &port, ib_user_mad &mad, int &length, int timeout_ms)
 {
-    const Deadline deadline(timeout_ms);
+    Waiter waiter(timeout_ms);
 
     for (;;) {
         const int agent = port.receive(mad, length);
 
-        if (agent != -EAGAIN)
+        if (agent != -EAGAIN || !timeout_ms)
             return agent < 0 ? fail(-agent) : agent;
-        switch (wait_for(port, deadline)) {
-        case Wait::readable:
-            break;
-        case Wait::expired:
-            return fail(timeout_ms ? ETIMEDOUT : EWOULDBLOCK);
-        case Wait::interrupted:
-            return timeout_ms ? -EIO : fail(EWOULDBLOCK);
-        case Wait::ended:
-            return fail(EIO);
-        }
+        if (const int error = waiter.wait(port))
+            return fail(-error, error == -EINTR ? -EIO : error);
     }
 }
 
@@ -92,7 +78,7 @@ int umad_send(int portid, int agentid, void *umad, int length, int timeout_ms, i
 
 int umad_recv(int portid, void *umad, int *length, int timeout_ms)
 {
-    // A thread that always finds a MAD waiting never gets to poll().
+    // A thread that always finds a MAD waiting never gets to wait.
     pthread_testcancel();
     if (!umad || !length)
         return fail(EINVAL);
@@ -114,17 +100,17 @@ int umad_recv(int portid, void *umad, int *length, int timeout_ms)
 int umad_poll(int portid, int timeout_ms)
 {
     const auto port = find_port(portid);
-    const Deadline deadline(timeout_ms);
+    Waiter waiter(timeout_ms);
 
     pthread_testcancel();
     while (port && !port->ready()) {
-        const Wait outcome = wait_for(*port, deadline);
+        const int error = waiter.wait(*port);
 
-        if (outcome == Wait::expired)
-            return -ETIMEDOUT;
-        if (outcome == Wait::interrupted)
-            return -EIO;
-        if (outcome == Wait::ended)
+        if (error == -ETIMEDOUT)
+            return error;
+        if (error == -EINTR)
+            return fail(EINTR, -EIO);
+        if (error)
             break;
     }
     return 0;

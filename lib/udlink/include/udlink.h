@@ -7,7 +7,7 @@
  * Any number of threads may submit on an endpoint at once. One thread at a
  * time reaps: udlink_poll(), udlink_wait(), udlink_peek() and udlink_mad_call().
  * A second gets -EBUSY, and any call in a forked child gets -EPERM.
- * No call is a cancellation point, and the library starts no thread.
+ * Only udlink_await() is a cancellation point, and the library starts no thread.
  *
  * An operation that a call accepts completes exactly once. Past the endpoint's
  * bounds a call returns -EAGAIN: reap, then try again.
@@ -184,6 +184,13 @@ int udlink_poll(struct udlink_endpoint *endpoint, struct udlink_completion *comp
  */
 int udlink_wait(struct udlink_endpoint *endpoint, struct udlink_completion *completions, size_t max,
 		int64_t timeout_us);
+
+/*
+ * Waits as udlink_wait() does, but reaps nothing: returns 1 once a completion is
+ * ready, or 0. Any number of threads may be in it, beside the one that reaps. It
+ * wakes sooner than poll() on udlink_fd(), and is a cancellation point like that.
+ */
+int udlink_await(struct udlink_endpoint *endpoint, int64_t timeout_us);
 
 /* Datagrams and MADs: shows the next completion and leaves it there. Returns 1 or 0. */
 int udlink_peek(struct udlink_endpoint *endpoint, struct udlink_completion *completion);
