@@ -41,16 +41,12 @@ static bool udlink_link_locate(struct udlink_msg_service *msg, struct udlink_rai
 {
 	struct udlink_msg_link *link = &msg->links[rail->index];
 	const struct ib_gid_attr *gid = udlink_link_gid(msg, rail);
-	struct udlink_port *port = rail->port;
-	struct ib_port_attr attr = {};
+	u16 lid = rail->port->roce ? 0 : READ_ONCE(rail->port->lid);
 
 	if (IS_ERR(gid))
 		return false;
-	/* Not on RoCE, which has no LID, and where the query takes the RTNL. */
-	if (!port->roce && ib_query_port(port->ibdev, port->num, &attr))
-		attr.lid = be16_to_cpu(link->address.lid);
 
-	udlink_link_describe(rail, gid->gid.raw, attr.lid, rail->qp->ibqp->qp_num, &link->address);
+	udlink_link_describe(rail, gid->gid.raw, lid, rail->qp->ibqp->qp_num, &link->address);
 	link->gid_type = gid->gid_type;
 	link->gid_index = gid->index;
 	link->has_gid = true;

@@ -38,11 +38,12 @@ int udlink_port_refresh(struct udlink_port *port, struct ib_port_attr *attr)
 
 	if (active != port->active)
 		udlink_port_raise(port, active ? UDLINK_EVENT_PORT_UP : UDLINK_EVENT_PORT_DOWN);
-	if (mtu != port->mtu)
+	if (mtu != port->mtu || attr->lid != port->lid)
 		udlink_port_raise(port, UDLINK_EVENT_ADDRESS_CHANGE);
 
 	WRITE_ONCE(port->active, active);
 	WRITE_ONCE(port->mtu, mtu);
+	WRITE_ONCE(port->lid, attr->lid);
 	WRITE_ONCE(port->lmc, attr->lmc);
 	return 0;
 }

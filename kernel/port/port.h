@@ -31,6 +31,7 @@ struct udlink_port {
 	struct mutex state_lock;
 	struct udlink_tunables tunables;
 	u32 mtu;
+	u16 lid;
 	u8 lmc;
 	bool active;
 	bool announced_up;		/* what the rails were last told */
