@@ -124,14 +124,12 @@ TEST(a_sender_killed_in_a_transfer_is_reported_at_once)
 {
 	struct party near = patient(party_open(NEAR));
 	struct child child = child_party(near, send_until_killed);
-	int status;
 
-	post_recv(near, 256 * MIB, 1);
-	status = kill_in_transfer(near, child, "rx_packets");
-	/* The module may give the message up before it says goodbye. */
-	EXPECT_TRUE(status == -ECONNRESET || status == -ECONNABORTED);
-	post_recv(party_to(near, child.address), TINY, 2);
-	EXPECT_GT(0, next_recv(near).status);
+	near = party_to(near, child.address);
+	post_recv(anyone(near), 256 * MIB, 1);
+	EXPECT_EQ(-ECONNRESET, kill_in_transfer(near, child, "rx_packets"));
+	post_recv(near, TINY, 2);
+	EXPECT_EQ(-ECONNRESET, next_recv(near).status);
 }
 
 TEST(a_receiver_killed_in_a_transfer_is_reported_at_once)
@@ -167,10 +165,10 @@ TEST(of_three_peers_the_killed_one_fails_and_the_stopped_one_lives)
 
 	start_send(to_stopped, RENDEZVOUS, 5, 0);
 	EXPECT_EQ(5, next_send(to_stopped).user_data);
+	EXPECT_EQ(1, counter(third.near, "peer_failures"));
 	MUST(kill(stopped.pid, SIGCONT));
 	EXPECT_EQ(0, next_send(to_stopped).status);
 	EXPECT_TRUE(child_passed(stopped.pid));
-	EXPECT_EQ(1, counter(third.near, "peer_failures"));
 	EXPECT_LT(0, counter(third.near, "probes"));
 }
 

@@ -170,7 +170,7 @@ TEST_F(link, the_last_acknowledgement_is_lost_and_both_sides_close)
 
 	ASSERT_TRUE(EVENTUALLY(!counter(pair.far, "peers")));
 	receive(pair.far, SHORT, 2);
-	EXPECT_EQ(-ENOMSG, PROBE(pair.far, .ignore = ALL_BITS).status);
+	EXPECT_EQ(-ENOMSG, PROBE(anyone(pair.far), .ignore = ALL_BITS).status);
 	udlink_close(pair.far.endpoint);
 	EXPECT_TRUE(EVENTUALLY(is_calm()));
 }
