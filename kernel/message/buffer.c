@@ -69,11 +69,38 @@ static bool udlink_buffer_touch(const struct udlink_buffer *buffer,
 	return !left;
 }
 
+/* A kernel thread keeps the address space to the end of its round, since switching is slow. */
+static int udlink_buffers_reach(struct udlink_msg_service *msg)
+{
+	struct mm_struct *mm = msg->ep->mm;
+
+	if (current->mm == mm)
+		return 0;
+	/* Some other process is running the round. The work item can do this. */
+	if (!(current->flags & PF_KTHREAD) || current->mm)
+		return -ENOMEM;
+	/* The process has exited, and the endpoint's close will end the operation. */
+	if (!mmget_not_zero(mm))
+		return -EAGAIN;
+
+	kthread_use_mm(mm);
+	msg->borrows_mm = true;
+	return 0;
+}
+
+void udlink_buffers_end_round(struct udlink_msg_service *msg)
+{
+	if (!msg->borrows_mm)
+		return;
+	msg->borrows_mm = false;
+	kthread_unuse_mm(msg->ep->mm);
+	mmput_async(msg->ep->mm);
+}
+
 static int udlink_buffer_access(struct udlink_msg_service *msg, struct udlink_buffer *buffer,
 				const struct udlink_access *access)
 {
-	struct mm_struct *mm = msg->ep->mm;
-	bool done;
+	int err;
 
 	if (buffer->region) {
 		if (access->data)
@@ -85,22 +112,9 @@ static int udlink_buffer_access(struct udlink_msg_service *msg, struct udlink_bu
 	if (unlikely(buffer->bad))
 		return -EFAULT;
 
-	if (current->mm == mm) {
-		done = udlink_buffer_touch(buffer, access);
-	} else if (!(current->flags & PF_KTHREAD) || current->mm) {
-		/* Some other process is running the round. The work item can do this. */
-		return -ENOMEM;
-	} else if (mmget_not_zero(mm)) {
-		kthread_use_mm(mm);
-		done = udlink_buffer_touch(buffer, access);
-		kthread_unuse_mm(mm);
-		mmput_async(mm);
-	} else {
-		/* The process has exited, and the endpoint's close will end the operation. */
-		return -EAGAIN;
-	}
-	if (likely(done))
-		return 0;
+	err = udlink_buffers_reach(msg);
+	if (err || likely(udlink_buffer_touch(buffer, access)))
+		return err;
 
 	if (!list_empty(&buffer->fault_node))
 		return -EAGAIN;

@@ -63,6 +63,7 @@ struct udlink_msg_service {
 	bool has_proto;
 	bool published;			/* others may know our address */
 	bool starved;			/* this round lacked memory */
+	bool borrows_mm;		/* this round's kernel thread has the owner's memory */
 	bool handler_waits;		/* one is behind the full ring */
 	u8 sl;
 	u8 traffic_class;
@@ -98,6 +99,7 @@ void udlink_msg_deliver_handlers(struct udlink_msg_service *msg);
 int __must_check udlink_buffer_init(struct udlink_msg_service *msg, struct udlink_buffer *buffer,
 				    const struct udlink_sqe *sqe, bool writable);
 void udlink_buffer_release(struct udlink_msg_service *msg, struct udlink_buffer *buffer);
+void udlink_buffers_end_round(struct udlink_msg_service *msg);
 
 /* pager.c */
 void udlink_pager_init(struct udlink_pager *pager);

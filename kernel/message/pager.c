@@ -79,6 +79,8 @@ static int udlink_pager_run(void *data)
 	struct udlink_msg_service *msg = data;
 	struct udlink_buffer request;
 
+	/* Pages follow the address space, but a kernel thread's page tables would be free. */
+	set_active_memcg(msg->ep->memcg);
 	allow_signal(SIGKILL);
 	while (!kthread_should_stop()) {
 		if (wait_event_interruptible(msg->pager.wait, kthread_should_stop() ||
@@ -89,6 +91,7 @@ static int udlink_pager_run(void *data)
 			udlink_pager_end(msg, udlink_pager_fault_in(msg->ep->mm, &request));
 		cond_resched();
 	}
+	set_active_memcg(NULL);
 	return 0;
 }
 

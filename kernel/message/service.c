@@ -127,6 +127,7 @@ static u64 udlink_msg_progress(struct udlink_ep *ep)
 	/* A peer that has just failed may have held others of its handler messages back. */
 	if (likely(!ep->closing))
 		udlink_msg_deliver_handlers(msg);
+	udlink_buffers_end_round(msg);
 	if (unlikely(msg->starved))
 		deadline = min(deadline, ep->now + UDLINK_MSG_STARVED_WAIT);
 	return min(deadline, udlink_pager_watch(msg));

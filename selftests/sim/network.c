@@ -86,6 +86,7 @@ void *udlink_host_packet(struct udlink_proto *proto, u32 index)
 	struct node *node = node_of(proto);
 	struct rail *rail = &node->rails[index];
 
+	CHECK(proto->rails[index].up);
 	if (rail->busy_until <= world.now + rail_time(rail, SEND_QUEUE_BYTES))
 		return rail->buffer;
 	node_wake(node, rail->busy_until - rail_time(rail, SEND_QUEUE_BYTES / 2));

@@ -73,7 +73,10 @@ struct udlink_msg_config {
 
 #define UDLINK_IOC_MSG_ADDRESS	_IOR(UDLINK_IOC_MAGIC, 0xc0, struct udlink_msg_address)
 #define UDLINK_IOC_MSG_CONFIG	_IOWR(UDLINK_IOC_MAGIC, 0xc1, struct udlink_msg_config)
-/* Address in, peer out. Peers are small numbers; one address has one. */
+/*
+ * Address in, peer out. One address has one peer, a number below 2^31. They are
+ * not dense: a removed peer's number does not soon come back.
+ */
 #define UDLINK_IOC_PEER_ADD	_IOWR(UDLINK_IOC_MAGIC, 0xc2, struct udlink_msg_peer)
 /* Peer in, address out; also for a peer that wrote first. */
 #define UDLINK_IOC_PEER_QUERY	_IOWR(UDLINK_IOC_MAGIC, 0xc3, struct udlink_msg_peer)

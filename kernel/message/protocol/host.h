@@ -48,6 +48,7 @@ void udlink_host_free_peer(struct udlink_proto *proto,
 /*
  * The buffer for the rail's next packet: the same one until it is transmitted.
  * After NULL, the host calls udlink_proto_progress() when there is room again.
+ * Both are called only for a rail that is up.
  */
 void *udlink_host_packet(struct udlink_proto *proto, u32 rail);
 void udlink_host_transmit(struct udlink_proto *proto, u32 rail,
