@@ -53,7 +53,7 @@ int udlink_long_offer(struct udlink_mad_op *op)
 	return 0;
 }
 
-static long udlink_long_fetch(struct udlink_mad *mad, const struct udlink_mad_fetch *fetch)
+static long udlink_long_fetch(struct udlink_mad *mad, const struct udlink_mad_fetch_args *fetch)
 	__must_hold(&mad->fetch_lock)
 {
 	struct udlink_long_mad *long_mad = xa_load(&mad->unfetched, fetch->handle);
@@ -75,7 +75,7 @@ static long udlink_long_fetch(struct udlink_mad *mad, const struct udlink_mad_fe
 /* Works after the device has gone, too: the completion was a promise. */
 long udlink_mad_ioctl_fetch(struct udlink_mad *mad, unsigned int cmd, void __user *arg)
 {
-	struct udlink_mad_fetch fetch;
+	struct udlink_mad_fetch_args fetch;
 	long result = udlink_ioctl_in(&fetch, sizeof(fetch), cmd, arg) ?:
 		      mutex_lock_killable(&mad->fetch_lock);
 

@@ -163,7 +163,7 @@ int Endpoint::control(int command, void *argument)
 int Endpoint::get_name(void *address, size_t *size)
 {
     Address own;
-    if (int error = udlink_msg_address(native_.get(), &own))
+    if (int error = udlink_msg_local_address(native_.get(), &own))
         return error;
     bool fits = address && *size >= sizeof(own);
     copy_address(own, address, *size);

@@ -76,7 +76,7 @@ int resolve(udlink_endpoint &endpoint, const char *target, udlink_addr &addr)
 {
     udlink_port_info port;
     if (const int error = udlink_query_port(&endpoint, 0, &port))
-        return fail(-error, "cannot query the endpoint's port: %s", error_text(-error));
+        return error;
     std::string host;
     addr.sl = endpoint.sl;
     addr.traffic_class = endpoint.traffic_class;
@@ -121,7 +121,7 @@ int udlink_local_addr(udlink_endpoint *endpoint, udlink_addr *addr)
 {
     udlink_port_info port;
     if (const int error = udlink_query_port(endpoint, 0, &port))
-        return fail(-error, "cannot query the endpoint's port: %s", error_text(-error));
+        return error;
 
     *addr = {};
     addr->qpn = port.qpn;

@@ -125,7 +125,8 @@ public:
     [[nodiscard]] int copy_to(char *text, size_t size) const noexcept
     {
         if (length_ >= size)
-            return -ENOSPC;
+            return fail(ENOSPC, "the address needs %zu bytes; give it UDLINK_ADDR_TEXT_MAX",
+                        length_ + 1);
         std::memcpy(text, text_, length_);
         text[length_] = '\0';
         return static_cast<int>(length_);
@@ -186,7 +187,7 @@ int udlink_addr_format(const udlink_addr *addr, char *text, size_t size)
     return word.copy_to(text, size);
 }
 
-int udlink_msg_address_format(const struct udlink_msg_address *address, char *text, size_t size)
+int udlink_msg_address_format(const udlink_msg_address *address, char *text, size_t size)
 {
     size_t length = sizeof(address->bytes);
     while (length > 1 && !address->bytes[length - 1])
@@ -198,9 +199,9 @@ int udlink_msg_address_format(const struct udlink_msg_address *address, char *te
     return word.copy_to(text, size);
 }
 
-int udlink_msg_address_parse(const char *text, struct udlink_msg_address *address)
+int udlink_msg_address_parse(const char *text, udlink_msg_address *address)
 {
-    struct udlink_msg_address parsed = {};
+    udlink_msg_address parsed = {};
     std::string_view digits = text;
     bool valid = digits.starts_with(message_prefix);
     digits.remove_prefix(valid ? message_prefix.size() : 0);

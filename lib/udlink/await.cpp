@@ -24,13 +24,12 @@ namespace {
 
 int udlink_await(udlink_endpoint *endpoint, int64_t timeout_us)
 {
-    if (!endpoint->is_ours())
-        return -EPERM;
-
-    udlink_enter arguments{};
-    arguments.flags = endpoint->submissions.needs_enter() ? UDLINK_ENTER_WAKE_THREAD : 0;
-    arguments.min_complete = 1;
-    arguments.poll_us = endpoint->submissions.poll_us();
-    arguments.timeout_ns = timeout_us < 0 || timeout_us > INT64_MAX / 1000 ? -1 : timeout_us * 1000;
-    return std::min(enter_cancellably(endpoint->descriptor.get(), arguments), 1);
+    return endpoint->call("cannot wait", [&] {
+        udlink_enter arguments{};
+        arguments.flags = endpoint->submissions.needs_enter() ? UDLINK_ENTER_WAKE_THREAD : 0;
+        arguments.min_complete = 1;
+        arguments.poll_us = endpoint->submissions.poll_us();
+        arguments.timeout_ns = udlink::detail::to_timeout_ns(timeout_us);
+        return std::min(enter_cancellably(endpoint->descriptor.get(), arguments), 1);
+    });
 }

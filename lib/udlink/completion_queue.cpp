@@ -64,7 +64,7 @@ uint8_t *CompletionQueue::fetched_mark(const void *slot) noexcept
 
 void CompletionQueue::discard_long_mad(uint32_t handle) const noexcept
 {
-    const struct udlink_mad_fetch nowhere = {.buf = 0, .len = 0, .handle = handle};
+    const udlink_mad_fetch_args nowhere = {.buf = 0, .len = 0, .handle = handle};
     descriptor_.control(UDLINK_IOC_MAD_FETCH, &nowhere);
 }
 

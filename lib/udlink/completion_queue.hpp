@@ -19,6 +19,9 @@ public:
     [[nodiscard]] const udlink_cqe *front() const noexcept;
     [[nodiscard]] const std::byte *front_slot() const noexcept;
 
+    // Entries not yet taken.
+    [[nodiscard]] uint32_t ready() const noexcept { return load_acquire(rings_.cq_tail) - next_; }
+
     // Takes the front entry. Its slot, and its long MAD, stay until release().
     void pop() noexcept;
 

@@ -6,17 +6,17 @@ using namespace udlink::detail;
 int udlink_dgram_send(udlink_endpoint *endpoint, const udlink_addr *to, const void *data,
                       size_t len, uint32_t flags, uint64_t user_data)
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_DATAGRAM))
-        return error;
-    if (!to || (len && !data))
-        return -EINVAL;
-    udlink_sqe entry{};
-    entry.opcode = UDLINK_OP_DGRAM_SEND;
-    entry.flags = entry_flags(flags);
-    entry.user_data = user_data;
-    entry.len = len;
-    entry.addr = *to;
-    return endpoint->submissions.submit(entry, data, len, flags);
+    return endpoint->call(UDLINK_SERVICE_DATAGRAM, "cannot send a datagram", [&] {
+        if (!to || (len && !data))
+            return -EINVAL;
+        udlink_sqe entry{};
+        entry.opcode = UDLINK_OP_DGRAM_SEND;
+        entry.flags = entry_flags(flags);
+        entry.user_data = user_data;
+        entry.len = len;
+        entry.addr = *to;
+        return endpoint->submissions.submit(entry, data, len, flags);
+    });
 }
 
 int udlink_reply(udlink_endpoint *endpoint, const udlink_completion *received, const void *data,
@@ -25,7 +25,7 @@ int udlink_reply(udlink_endpoint *endpoint, const udlink_completion *received, c
     if (received->type == UDLINK_CQE_DGRAM)
         return udlink_dgram_send(endpoint, &received->peer, data, len, flags, user_data);
     if (received->type != UDLINK_CQE_MAD)
-        return -EINVAL;
+        return fail(EINVAL, "only a datagram or a MAD that arrived can be answered");
 
     udlink_mad reply{};
     reply.to = &received->peer;

@@ -2,22 +2,34 @@
 // What the opaque handle of the C interface holds.
 #pragma once
 
+#include "error.hpp"
 #include "reaper.hpp"
 #include "submission_queue.hpp"
 
 struct udlink_endpoint {
     udlink_endpoint(udlink::detail::Descriptor &&own, udlink::detail::Mapping &&rings,
                     udlink::detail::Mapping &&mark, const udlink_setup &granted,
-                    const udlink_options &options);
+                    const udlink_options &options, uint32_t poll_max_us);
 
     // False in a forked child, which has no rings.
     [[nodiscard]] bool is_ours() const noexcept { return *owner_mark.at<bool>(0); }
 
-    [[nodiscard]] int expect(udlink_service service) const noexcept
+    // A public call: runs the body if the endpoint is this process's, and notes any failure.
+    template <typename Body>
+    [[nodiscard]] auto call(const char *doing, const Body &body) const -> decltype(body())
     {
-        if (!is_ours())
-            return -EPERM;
-        return setup.service == service ? 0 : -EOPNOTSUPP;
+        if (!is_ours()) [[unlikely]]
+            return udlink::detail::fail(
+                EPERM, "%s: the endpoint belongs to a parent process; open one after fork()",
+                doing);
+        return udlink::detail::noted(doing, body());
+    }
+
+    // The same, for a call that only one service has.
+    template <typename Body>
+    [[nodiscard]] auto call(udlink_service service, const char *doing, const Body &body) const
+    {
+        return call(doing, [&] { return setup.service == service ? body() : -EOPNOTSUPP; });
     }
 
     const udlink::detail::Descriptor descriptor;

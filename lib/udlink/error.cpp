@@ -13,6 +13,31 @@ namespace {
 
 thread_local char last_error[512];
 
+// A failure that last_error does not describe yet.
+struct Note {
+    const char *doing;
+    int error;
+};
+thread_local Note note;
+
+const char *remedy(int error) noexcept
+{
+    switch (error) {
+    case EAGAIN:
+        return "; reap completions, then try again";
+    case ENETDOWN:
+        return "; bring the port up";
+    case ENODEV:
+        return "; close the endpoint, whose device is gone";
+    case EOPNOTSUPP:
+        return "; open an endpoint of the service that has this call";
+    case ETIMEDOUT:
+        return "; check the address and that the target's port is up";
+    default:
+        return "";
+    }
+}
+
 // A message quotes what the user gave, yet must stay one printable line.
 void record(std::string_view message) noexcept
 {
@@ -38,7 +63,13 @@ int fail(int error, const char *format, ...) noexcept
     std::vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
     record(message);
+    note = {};
     return -error;
+}
+
+void note_failure(int error, const char *doing) noexcept
+{
+    note = {doing, error};
 }
 
 const char *error_text(int error) noexcept
@@ -51,5 +82,8 @@ const char *error_text(int error) noexcept
 
 const char *udlink_last_error(void)
 {
-    return udlink::detail::last_error;
+    using namespace udlink::detail;
+    if (note.doing)
+        (void)fail(note.error, "%s: %s%s", note.doing, error_text(note.error), remedy(note.error));
+    return last_error;
 }

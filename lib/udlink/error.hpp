@@ -12,6 +12,18 @@ namespace udlink::detail {
 // Records the cause and its remedy for this thread, and returns -error.
 [[nodiscard, gnu::format(printf, 2, 3)]] int fail(int error, const char *format, ...) noexcept;
 
+// Records what was being done, which must be a literal. The text is made when it is asked for.
+void note_failure(int error, const char *doing) noexcept;
+
+// Passes on the result of a public call that has nothing more to say about a failure.
+template <typename Result>
+[[nodiscard]] Result noted(const char *doing, Result result) noexcept
+{
+    if (result < 0) [[unlikely]]
+        note_failure(static_cast<int>(-result), doing);
+    return result;
+}
+
 [[nodiscard]] const char *error_text(int error) noexcept;
 
 class CancellationOff {

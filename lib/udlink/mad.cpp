@@ -21,7 +21,7 @@ int explain_register(udlink_endpoint &endpoint, const udlink_agent_attr &attr, i
 {
     udlink_port_info port;
     if (const int lost = udlink_query_port(&endpoint, 0, &port))
-        return fail(-lost, "cannot register an agent: %s", error_text(-lost));
+        return lost;
     if (needs_qp0(attr) && !(port.flags & UDLINK_PORT_HAS_QP0))
         return fail(error, "%s:%u has no QP0%s; subnet management needs an InfiniBand port",
                     port.ibdev, port.port,
@@ -40,61 +40,65 @@ int explain_register(udlink_endpoint &endpoint, const udlink_agent_attr &attr, i
                 attr.mgmt_class, attr.class_version, port.ibdev, port.port, error_text(error));
 }
 
+int send(udlink_endpoint &endpoint, const udlink_mad &mad) noexcept
+{
+    if (!mad.to || !mad.data || mad.retries > UINT16_MAX || mad.reserved[0] || mad.reserved[1])
+        return -EINVAL;
+    if (!mad.timeout_ms)
+        endpoint.lingers.store(true, std::memory_order_relaxed);
+
+    udlink_sqe entry{};
+    entry.opcode = UDLINK_OP_MAD_SEND;
+    entry.flags = entry_flags(mad.flags) & ~UDLINK_CHECKED;
+    entry.user_data = mad.user_data;
+    entry.len = mad.len;
+    entry.target = mad.agent;
+    entry.timeout_ms = mad.timeout_ms;
+    entry.retries = mad.retries;
+    entry.addr = *mad.to;
+    if (mad.len <= UDLINK_MAD_SIZE && !(mad.flags & UDLINK_CHECKED))
+        return endpoint.submissions.submit(entry, mad.data, mad.len, mad.flags);
+    entry.buf = reinterpret_cast<uintptr_t>(mad.data);
+    return endpoint.descriptor.control(UDLINK_IOC_MAD_SEND, &entry);
+}
+
 } // namespace
 
 int udlink_agent_register(udlink_endpoint *endpoint, const udlink_agent_attr *attr)
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
-        return fail(-error, "agents need a MAD endpoint that this process opened");
-    const int agent = endpoint->descriptor.control(UDLINK_IOC_AGENT_REGISTER, attr);
-    return agent < 0 ? explain_register(*endpoint, *attr, -agent) : agent;
+    if (!endpoint->is_ours() || endpoint->setup.service != UDLINK_SERVICE_MAD)
+        return fail(endpoint->is_ours() ? EOPNOTSUPP : EPERM,
+                    "agents need a MAD endpoint that this process opened");
+    const udlink_agent_attr wanted = attr ? *attr : udlink_agent_attr{};
+    const int agent = endpoint->descriptor.control(UDLINK_IOC_AGENT_REGISTER, &wanted);
+    return agent < 0 ? explain_register(*endpoint, wanted, -agent) : agent;
 }
 
 int udlink_agent_unregister(udlink_endpoint *endpoint, uint32_t agent)
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
-        return error;
-    // Queued sends must not reach the next agent that gets this number.
-    endpoint->submissions.drain();
-    return endpoint->descriptor.control(UDLINK_IOC_AGENT_UNREGISTER, &agent);
+    return endpoint->call(UDLINK_SERVICE_MAD, "cannot unregister the agent", [&] {
+        // Queued sends must not reach the next agent that gets this number.
+        endpoint->submissions.drain();
+        return endpoint->descriptor.control(UDLINK_IOC_AGENT_UNREGISTER, &agent);
+    });
 }
 
 int udlink_mad_window(udlink_endpoint *endpoint, uint32_t window)
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
-        return error;
-    return endpoint->descriptor.control(UDLINK_IOC_MAD_WINDOW, &window);
+    return endpoint->call(UDLINK_SERVICE_MAD, "cannot set the window", [&] {
+        return endpoint->descriptor.control(UDLINK_IOC_MAD_WINDOW, &window);
+    });
 }
 
 int udlink_mad_send(udlink_endpoint *endpoint, const udlink_mad *mad)
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
-        return error;
-    if (!mad->to || !mad->data || mad->retries > UINT16_MAX || mad->reserved[0] || mad->reserved[1])
-        return -EINVAL;
-    if (!mad->timeout_ms)
-        endpoint->lingers.store(true, std::memory_order_relaxed);
-
-    udlink_sqe entry{};
-    entry.opcode = UDLINK_OP_MAD_SEND;
-    entry.flags = entry_flags(mad->flags) & ~UDLINK_CHECKED;
-    entry.user_data = mad->user_data;
-    entry.len = mad->len;
-    entry.target = mad->agent;
-    entry.timeout_ms = mad->timeout_ms;
-    entry.retries = mad->retries;
-    entry.addr = *mad->to;
-    if (mad->len <= UDLINK_MAD_SIZE && !(mad->flags & UDLINK_CHECKED))
-        return endpoint->submissions.submit(entry, mad->data, mad->len, mad->flags);
-    entry.buf = reinterpret_cast<uintptr_t>(mad->data);
-    return endpoint->descriptor.control(UDLINK_IOC_MAD_SEND, &entry);
+    return endpoint->call(UDLINK_SERVICE_MAD, "cannot send a MAD",
+                          [&] { return send(*endpoint, *mad); });
 }
 
 ssize_t udlink_mad_call(udlink_endpoint *endpoint, const udlink_mad *request, void *reply,
                         size_t size)
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
-        return error;
     udlink_mad mad = *request;
     // The wait hands it over, and it must complete.
     mad.flags = (mad.flags | UDLINK_MORE) & ~UDLINK_SILENT;
@@ -102,13 +106,13 @@ ssize_t udlink_mad_call(udlink_endpoint *endpoint, const udlink_mad *request, vo
         mad.timeout_ms = default_timeout_ms;
         mad.retries = default_retries;
     }
-    return endpoint->reaper.call(mad, reply, size);
+    return endpoint->call(UDLINK_SERVICE_MAD, "the request failed",
+                          [&] { return endpoint->reaper.call(mad, reply, size); });
 }
 
 ssize_t udlink_mad_fetch(udlink_endpoint *endpoint, const udlink_completion *completion,
                          void *buffer, size_t size)
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_MAD))
-        return error;
-    return endpoint->reaper.fetch(*completion, buffer, size);
+    return endpoint->call(UDLINK_SERVICE_MAD, "cannot fetch the MAD",
+                          [&] { return endpoint->reaper.fetch(*completion, buffer, size); });
 }

@@ -6,73 +6,84 @@ using namespace udlink::detail;
 namespace {
 
 // In order with what is queued, which may name the peer or the region.
-int control(udlink_endpoint *endpoint, unsigned long request, const void *argument) noexcept
+int control(udlink_endpoint *endpoint, const char *doing, unsigned long request,
+            const void *argument) noexcept
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_MESSAGE))
-        return error;
-    endpoint->submissions.drain();
-    return endpoint->descriptor.control(request, argument);
+    return endpoint->call(UDLINK_SERVICE_MESSAGE, doing, [&] {
+        endpoint->submissions.drain();
+        return endpoint->descriptor.control(request, argument);
+    });
 }
 
-int begin_entry(udlink_endpoint *endpoint, udlink_opcode opcode, const udlink_msg &msg,
-                udlink_sqe &entry) noexcept
+// A short payload travels in the entry or its slot. Returns how many bytes go in the slot.
+size_t place_buffer(const udlink_msg &msg, udlink_sqe &entry) noexcept
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_MESSAGE))
-        return error;
-    if (msg.reserved[0] || msg.reserved[1] ||
-        (opcode != UDLINK_OP_MSG_PROBE && msg.len && !msg.buffer))
-        return -EINVAL;
-    entry.opcode = opcode;
-    entry.flags = entry_flags(msg.flags);
-    entry.user_data = msg.user_data;
-    entry.tag = msg.tag;
-    entry.imm = opcode == UDLINK_OP_MSG_SEND ? msg.imm : msg.ignore;
-    entry.target = msg.peer;
-    entry.handle = msg.handle;
+    entry.len = msg.len;
+    if (entry.opcode == UDLINK_OP_MSG_RECV || msg.len > UDLINK_MSG_SLOT_MAX) {
+        entry.buf = reinterpret_cast<uintptr_t>(msg.buffer);
+        entry.region = msg.region;
+    } else if (msg.len > UDLINK_INLINE_MAX) {
+        return msg.len;
+    } else if (msg.len) {
+        std::memcpy(entry.data, msg.data, msg.len);
+    }
     return 0;
 }
 
-void point_at_buffer(const udlink_msg &msg, udlink_sqe &entry) noexcept
+int submit(udlink_endpoint *endpoint, const char *doing, udlink_opcode opcode,
+           const udlink_msg &msg) noexcept
 {
-    entry.len = msg.len;
-    entry.buf = reinterpret_cast<uintptr_t>(msg.buffer);
-    entry.region = msg.region;
+    return endpoint->call(UDLINK_SERVICE_MESSAGE, doing, [&] {
+        const bool has_buffer = opcode != UDLINK_OP_MSG_PROBE;
+        if (msg.reserved[0] || msg.reserved[1] || (has_buffer && msg.len && !msg.buffer))
+            return -EINVAL;
+        udlink_sqe entry{};
+        entry.opcode = opcode;
+        entry.flags = entry_flags(msg.flags);
+        entry.user_data = msg.user_data;
+        entry.tag = msg.tag;
+        entry.imm = opcode == UDLINK_OP_MSG_SEND ? msg.imm : msg.ignore;
+        entry.target = msg.peer;
+        entry.handle = msg.handle;
+        const size_t in_slot = has_buffer ? place_buffer(msg, entry) : 0;
+        return endpoint->submissions.submit(entry, msg.data, in_slot, msg.flags);
+    });
 }
 
 } // namespace
 
-int udlink_msg_address(udlink_endpoint *endpoint, struct udlink_msg_address *address)
+int udlink_msg_local_address(udlink_endpoint *endpoint, udlink_msg_address *address)
 {
-    return control(endpoint, UDLINK_IOC_MSG_ADDRESS, address);
+    return control(endpoint, "cannot get the endpoint's address", UDLINK_IOC_MSG_ADDRESS, address);
 }
 
 int udlink_msg_configure(udlink_endpoint *endpoint, udlink_msg_config *config, size_t size)
 {
     udlink_msg_config known{};
     if (!copy_from_caller(known, config, size))
-        return -E2BIG;
+        return fail(E2BIG, "a setting is unknown to this libudlink; install a newer one");
     // What came back from one call may be given to the next.
     known.max_msg_size = 0;
-    const int error = control(endpoint, UDLINK_IOC_MSG_CONFIG, &known);
+    const int error = control(endpoint, "cannot configure messages", UDLINK_IOC_MSG_CONFIG, &known);
     if (!error)
         copy_to_caller(config, size, known);
     return error;
 }
 
-int udlink_peer_add(udlink_endpoint *endpoint, const struct udlink_msg_address *address)
+int udlink_peer_add(udlink_endpoint *endpoint, const udlink_msg_address *address)
 {
     udlink_msg_peer peer{};
     peer.address = *address;
-    const int result = control(endpoint, UDLINK_IOC_PEER_ADD, &peer);
+    const int result = control(endpoint, "cannot add the peer", UDLINK_IOC_PEER_ADD, &peer);
     return result < 0 ? result : static_cast<int>(peer.peer);
 }
 
-int udlink_peer_address(udlink_endpoint *endpoint, uint32_t peer,
-                        struct udlink_msg_address *address)
+int udlink_peer_address(udlink_endpoint *endpoint, uint32_t peer, udlink_msg_address *address)
 {
     udlink_msg_peer found{};
     found.peer = peer;
-    const int error = control(endpoint, UDLINK_IOC_PEER_QUERY, &found);
+    const int error =
+        control(endpoint, "cannot get the peer's address", UDLINK_IOC_PEER_QUERY, &found);
     if (!error)
         *address = found.address;
     return error;
@@ -80,7 +91,7 @@ int udlink_peer_address(udlink_endpoint *endpoint, uint32_t peer,
 
 int udlink_peer_remove(udlink_endpoint *endpoint, uint32_t peer)
 {
-    return control(endpoint, UDLINK_IOC_PEER_REMOVE, &peer);
+    return control(endpoint, "cannot remove the peer", UDLINK_IOC_PEER_REMOVE, &peer);
 }
 
 int udlink_region_add(udlink_endpoint *endpoint, void *buffer, size_t len)
@@ -88,34 +99,24 @@ int udlink_region_add(udlink_endpoint *endpoint, void *buffer, size_t len)
     udlink_msg_region region{};
     region.buf = reinterpret_cast<uintptr_t>(buffer);
     region.len = len;
-    return control(endpoint, UDLINK_IOC_REGION_ADD, &region);
+    return control(endpoint, "cannot register memory", UDLINK_IOC_REGION_ADD, &region);
 }
 
 int udlink_region_remove(udlink_endpoint *endpoint, uint32_t region)
 {
-    return control(endpoint, UDLINK_IOC_REGION_REMOVE, &region);
+    return control(endpoint, "cannot remove the region", UDLINK_IOC_REGION_REMOVE, &region);
 }
 
 int udlink_msg_send(udlink_endpoint *endpoint, const udlink_msg *msg)
 {
-    udlink_sqe entry{};
-    if (const int error = begin_entry(endpoint, UDLINK_OP_MSG_SEND, *msg, entry))
-        return error;
-    entry.len = msg->len;
-    size_t in_slot = 0;
-    if (msg->len > UDLINK_MSG_SLOT_MAX)
-        point_at_buffer(*msg, entry);
-    else if (msg->len > UDLINK_INLINE_MAX)
-        in_slot = msg->len;
-    else if (msg->len)
-        std::memcpy(entry.data, msg->buffer, msg->len);
-    return endpoint->submissions.submit(entry, msg->buffer, in_slot, msg->flags);
+    return submit(endpoint, "cannot send a message", UDLINK_OP_MSG_SEND, *msg);
 }
 
 int udlink_msg_inject(udlink_endpoint *endpoint, const udlink_msg *msg)
 {
     if (msg->len > UDLINK_INJECT_MAX)
-        return -EMSGSIZE;
+        return fail(EMSGSIZE, "cannot inject more than %d bytes; send the message instead",
+                    UDLINK_INJECT_MAX);
     udlink_msg silent = *msg;
     silent.flags |= UDLINK_SILENT;
     return udlink_msg_send(endpoint, &silent);
@@ -123,28 +124,21 @@ int udlink_msg_inject(udlink_endpoint *endpoint, const udlink_msg *msg)
 
 int udlink_msg_recv(udlink_endpoint *endpoint, const udlink_msg *msg)
 {
-    udlink_sqe entry{};
-    if (const int error = begin_entry(endpoint, UDLINK_OP_MSG_RECV, *msg, entry))
-        return error;
-    point_at_buffer(*msg, entry);
-    return endpoint->submissions.submit(entry, nullptr, 0, msg->flags);
+    return submit(endpoint, "cannot post a receive", UDLINK_OP_MSG_RECV, *msg);
 }
 
 int udlink_msg_probe(udlink_endpoint *endpoint, const udlink_msg *msg)
 {
-    udlink_sqe entry{};
-    if (const int error = begin_entry(endpoint, UDLINK_OP_MSG_PROBE, *msg, entry))
-        return error;
-    return endpoint->submissions.submit(entry, nullptr, 0, msg->flags);
+    return submit(endpoint, "cannot probe", UDLINK_OP_MSG_PROBE, *msg);
 }
 
 int udlink_set_handler(udlink_endpoint *endpoint, uint32_t number, udlink_handler_fn *handler,
                        void *context)
 {
-    if (const int error = endpoint->expect(UDLINK_SERVICE_MESSAGE))
-        return error;
-    if (number >= UDLINK_MSG_MAX_HANDLERS)
-        return -EINVAL;
-    endpoint->reaper.set_handler(number, handler, context);
-    return 0;
+    return endpoint->call(UDLINK_SERVICE_MESSAGE, "cannot set the handler", [&] {
+        if (number >= UDLINK_MSG_MAX_HANDLERS)
+            return -EINVAL;
+        endpoint->reaper.set_handler(number, handler, context);
+        return 0;
+    });
 }

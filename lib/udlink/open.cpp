@@ -115,7 +115,7 @@ int explain_setup(int error, const udlink_setup &setup, const udlink_port_info &
 }
 
 int map_endpoint(Descriptor descriptor, const udlink_setup &setup, const udlink_options &options,
-                 udlink_endpoint *&endpoint)
+                 const udlink_port_info &port, udlink_endpoint *&endpoint)
 {
     Mapping rings(setup.map_size, MAP_SHARED, descriptor.get());
     if (!rings)
@@ -124,7 +124,7 @@ int map_endpoint(Descriptor descriptor, const udlink_setup &setup, const udlink_
     if (!mark || madvise(mark.at<void>(0), sizeof(bool), MADV_WIPEONFORK))
         return fail(errno, "cannot map a page for the endpoint: %s", error_text(errno));
     endpoint = new udlink_endpoint(std::move(descriptor), std::move(rings), std::move(mark), setup,
-                                   options);
+                                   options, port.poll_max_us);
     return 0;
 }
 
@@ -143,7 +143,7 @@ int open_endpoint(udlink_service service, const udlink_options *given, udlink_en
     const int fd = rails.front().node.control(UDLINK_IOC_SETUP, &setup);
     if (fd < 0)
         return explain_setup(-fd, setup, rails.front().port.info);
-    return map_endpoint(Descriptor(fd), setup, settings.options, endpoint);
+    return map_endpoint(Descriptor(fd), setup, settings.options, rails.front().port.info, endpoint);
 }
 
 void let_sends_leave(udlink_endpoint &endpoint) noexcept
@@ -156,7 +156,7 @@ void let_sends_leave(udlink_endpoint &endpoint) noexcept
            std::chrono::steady_clock::now() < deadline) {
         // A send is counted until its completion has found room on the ring.
         endpoint.reaper.discard_ready();
-        const int result = submissions.wait(linger_step.count());
+        const int result = submissions.wait(1, linger_step.count(), 0);
         if (result < 0 && result != -EINTR && result != -EBUSY)
             return;
     }

@@ -73,9 +73,9 @@ private:
     const bool ours_;
 };
 
-Reaper::Reaper(udlink_endpoint &endpoint, SubmissionQueue &submissions)
+Reaper::Reaper(udlink_endpoint &endpoint, SubmissionQueue &submissions, uint32_t poll_max_us)
     : endpoint_(endpoint), submissions_(submissions),
-      ring_(endpoint.descriptor, endpoint.mapping, endpoint.setup)
+      ring_(endpoint.descriptor, endpoint.mapping, endpoint.setup), poll_max_us_(poll_max_us)
 {
 }
 
@@ -109,22 +109,54 @@ bool Reaper::has_ready() noexcept
     return false;
 }
 
-// Hands over what is queued, in the same system call as any wait. Returns 1 if something is ready.
-int Reaper::make_ready(int64_t timeout_ns) noexcept
+// What call() kept is handed out by itself, so waiting for more would not lengthen the batch.
+bool Reaper::has_ready(uint32_t count) noexcept
 {
-    if (has_ready()) {
+    return has_ready() && (count == 1 || !kept_.empty() || ring_.ready() >= count);
+}
+
+// Whether completions reach the ring with no system call of ours.
+bool Reaper::fills_unasked() const noexcept
+{
+    return (submissions_.uses_thread() || !submissions_.poll_us()) && !submissions_.needs_enter() &&
+           !ring_.overflowed() && !ring_.error();
+}
+
+// Watches the ring while the progress thread fills it, and takes that time off the limit.
+// Returns whether the poll time has passed with nothing new.
+bool Reaper::spin(uint32_t count, int64_t &timeout_ns) noexcept
+{
+    const int64_t poll_ns = 1000LL * std::min(submissions_.poll_us(), poll_max_us_);
+    const int64_t start = now_ns();
+    int64_t now = start, idle_since = start;
+    for (uint32_t seen = 0; now - idle_since < poll_ns; now = now_ns()) {
+        if (has_ready(count) || !submissions_.thread_is_awake() || !fills_unasked() ||
+            (timeout_ns > 0 && now - start >= timeout_ns))
+            break;
+        if (const uint32_t ready = ring_.ready(); std::exchange(seen, ready) != ready)
+            idle_since = now;
+    }
+    if (timeout_ns > 0)
+        timeout_ns = std::max<int64_t>(0, timeout_ns - (now - start));
+    return now - idle_since >= poll_ns;
+}
+
+// Hands over what is queued, in the same system call as any wait. Returns 1 if something is ready.
+int Reaper::make_ready(uint32_t count, int64_t timeout_ns) noexcept
+{
+    const bool has_polled = timeout_ns && submissions_.thread_is_awake() && !has_ready(count) &&
+                            spin(count, timeout_ns);
+    if (has_ready(count)) {
         submissions_.flush();
         return 1;
     }
-    // With no poll time the kernel fills the ring unasked.
-    if (!timeout_ns && !submissions_.poll_us() && !submissions_.needs_enter() &&
-        !ring_.overflowed() && !ring_.error())
-        return 0;
+    if (!timeout_ns && fills_unasked())
+        return has_ready();
 
     // Only a call's leftovers can end a wait early, so others need not read the clock.
     const int64_t start = abandoned_a_call_ && timeout_ns > 0 ? now_ns() : 0;
     for (int64_t left = timeout_ns;;) {
-        const int result = submissions_.wait(left);
+        const int result = submissions_.wait(count, left, has_polled ? 0 : submissions_.poll_us());
         if (has_ready())
             return 1;
         if (result <= 0)
@@ -168,13 +200,14 @@ size_t Reaper::take_ring(udlink_completion *completions, size_t max) noexcept
     return count;
 }
 
-int Reaper::reap(udlink_completion *completions, size_t max, int64_t timeout_ns) noexcept
+int Reaper::reap(udlink_completion *completions, size_t min, size_t max,
+                 int64_t timeout_ns) noexcept
 {
     const Turn turn(*this);
     if (!turn)
         return -EBUSY;
     release();
-    const int ready = make_ready(timeout_ns);
+    const int ready = make_ready(std::min<size_t>(min, endpoint_.setup.cq_entries / 2), timeout_ns);
     if (ready <= 0)
         return ready;
 
@@ -189,7 +222,7 @@ int Reaper::peek(udlink_completion &completion) noexcept
     if (!turn)
         return -EBUSY;
     release();
-    const int ready = make_ready(0);
+    const int ready = make_ready(1, 0);
     if (ready <= 0)
         return ready;
 
@@ -248,7 +281,7 @@ int Reaper::await_call(uint64_t token) noexcept
         }
         ring_.publish(false);
         ring_.release();
-        const int result = submissions_.wait(-1);
+        const int result = submissions_.wait(1, -1, submissions_.poll_us());
         if (result < 0 && (result == -EINTR || !ring_.front()))
             return result;
     }
@@ -310,9 +343,9 @@ ssize_t Reaper::fetch(const udlink_completion &completion, void *buffer, size_t 
     uint8_t *fetched = fetched_mark(completion.data);
     if (!fetched || *fetched)
         return -ENOENT;
-    const struct udlink_mad_fetch arguments = {.buf = reinterpret_cast<uintptr_t>(buffer),
-                                               .len = static_cast<uint32_t>(len),
-                                               .handle = completion.handle};
+    const udlink_mad_fetch_args arguments = {.buf = reinterpret_cast<uintptr_t>(buffer),
+                                             .len = static_cast<uint32_t>(len),
+                                             .handle = completion.handle};
     const int result = endpoint_.descriptor.control(UDLINK_IOC_MAD_FETCH, &arguments);
     *fetched = result >= 0;
     return result;

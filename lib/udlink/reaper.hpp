@@ -12,9 +12,10 @@ namespace udlink::detail {
 
 class Reaper {
 public:
-    Reaper(udlink_endpoint &endpoint, SubmissionQueue &submissions);
+    Reaper(udlink_endpoint &endpoint, SubmissionQueue &submissions, uint32_t poll_max_us);
 
-    [[nodiscard]] int reap(udlink_completion *completions, size_t max, int64_t timeout_ns) noexcept;
+    [[nodiscard]] int reap(udlink_completion *completions, size_t min, size_t max,
+                           int64_t timeout_ns) noexcept;
     [[nodiscard]] int peek(udlink_completion &completion) noexcept;
 
     // Sends a request and returns its reply's length. Other completions are kept for reap().
@@ -48,7 +49,10 @@ private:
 
     void release() noexcept;
     [[nodiscard]] bool has_ready() noexcept;
-    [[nodiscard]] int make_ready(int64_t timeout_ns) noexcept;
+    [[nodiscard]] bool has_ready(uint32_t count) noexcept;
+    [[nodiscard]] bool fills_unasked() const noexcept;
+    [[nodiscard]] bool spin(uint32_t count, int64_t &timeout_ns) noexcept;
+    [[nodiscard]] int make_ready(uint32_t count, int64_t timeout_ns) noexcept;
     [[nodiscard]] size_t take_kept(udlink_completion *completions, size_t max) noexcept;
     [[nodiscard]] size_t take_ring(udlink_completion *completions, size_t max) noexcept;
     [[nodiscard]] bool run_handler(const udlink_completion &message) noexcept;
@@ -60,6 +64,7 @@ private:
     udlink_endpoint &endpoint_;
     SubmissionQueue &submissions_;
     CompletionQueue ring_;
+    const uint32_t poll_max_us_; // as at opening; caps the polling that the kernel does not see
     std::atomic_flag busy_;
     std::list<Kept> kept_;
     std::list<Kept> handed_out_; // until the next reaping call

@@ -36,7 +36,7 @@ bool SubmissionQueue::thread_sleeps() const noexcept
 
 bool SubmissionQueue::needs_enter() const noexcept
 {
-    return queued() && (!(setup_.flags & UDLINK_SETUP_THREAD) || thread_sleeps());
+    return queued() && !thread_is_awake();
 }
 
 bool SubmissionQueue::has_sends() const noexcept
@@ -44,20 +44,20 @@ bool SubmissionQueue::has_sends() const noexcept
     return queued() || load_acquire(rings_.sends);
 }
 
-int SubmissionQueue::enter(uint32_t min_complete, int64_t timeout_ns) noexcept
+int SubmissionQueue::enter(uint32_t min_complete, int64_t timeout_ns, uint32_t poll_us) noexcept
 {
     udlink_enter arguments{};
-    if (setup_.flags & UDLINK_SETUP_THREAD && needs_enter())
+    if (uses_thread() && needs_enter())
         arguments.flags = UDLINK_ENTER_WAKE_THREAD;
     arguments.min_complete = min_complete;
-    arguments.poll_us = poll_us();
+    arguments.poll_us = poll_us;
     arguments.timeout_ns = timeout_ns;
     return descriptor_.control(UDLINK_IOC_ENTER, &arguments);
 }
 
 int SubmissionQueue::flush() noexcept
 {
-    const int result = needs_enter() ? enter(0, 0) : 0;
+    const int result = needs_enter() ? enter(0, 0, poll_us()) : 0;
     return result >= 0 || is_passing(result) ? 0 : result;
 }
 

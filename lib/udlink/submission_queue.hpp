@@ -16,6 +16,12 @@ namespace udlink::detail {
     return flags & ~UDLINK_MORE;
 }
 
+// A public call's time limit, as the kernel takes it.
+[[nodiscard]] constexpr int64_t to_timeout_ns(int64_t timeout_us) noexcept
+{
+    return timeout_us < 0 || timeout_us > INT64_MAX / 1000 ? -1 : timeout_us * 1000;
+}
+
 class SubmissionQueue {
 public:
     SubmissionQueue(const Descriptor &descriptor, const Mapping &mapping, const udlink_setup &setup,
@@ -30,10 +36,19 @@ public:
     int flush() noexcept;
 
     // Has the kernel take it now, ahead of a call that goes around the ring.
-    int drain() noexcept { return queued() ? enter(0, 0) : 0; }
+    int drain() noexcept { return queued() ? enter(0, 0, poll_us()) : 0; }
 
-    // Hands over what is queued, and waits for a completion. Returns how many are ready.
-    int wait(int64_t timeout_ns) noexcept { return enter(1, timeout_ns); }
+    // Hands over what is queued, and waits for count completions. Returns how many are ready.
+    int wait(uint32_t count, int64_t timeout_ns, uint32_t poll_us) noexcept
+    {
+        return enter(count, timeout_ns, poll_us);
+    }
+
+    [[nodiscard]] bool uses_thread() const noexcept { return setup_.flags & UDLINK_SETUP_THREAD; }
+    [[nodiscard]] bool thread_is_awake() const noexcept
+    {
+        return uses_thread() && !thread_sleeps();
+    }
 
     // Whether entries are queued that no progress thread is about to take.
     [[nodiscard]] bool needs_enter() const noexcept;
@@ -45,7 +60,7 @@ public:
 private:
     static constexpr auto relaxed = std::memory_order_relaxed;
 
-    int enter(uint32_t min_complete, int64_t timeout_ns) noexcept;
+    int enter(uint32_t min_complete, int64_t timeout_ns, uint32_t poll_us) noexcept;
     [[nodiscard]] uint32_t queued() const noexcept;
     [[nodiscard]] bool thread_sleeps() const noexcept;
     [[nodiscard]] bool has_room(uint16_t opcode) const noexcept;

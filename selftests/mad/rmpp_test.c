@@ -45,7 +45,7 @@ static int send_long(FIXTURE_DATA(rmpp) *self, size_t len, uint32_t timeout_ms)
 
 static int fetch(struct udlink_endpoint *endpoint, uint32_t handle, void *buffer, size_t len)
 {
-	struct udlink_mad_fetch args = { (uintptr_t)buffer, len, handle };
+	struct udlink_mad_fetch_args args = { (uintptr_t)buffer, len, handle };
 
 	return raw_ioctl(udlink_fd(endpoint), UDLINK_IOC_MAD_FETCH, &args);
 }

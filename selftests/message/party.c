@@ -33,7 +33,7 @@ struct udlink_msg_address address_of(struct party party)
 {
 	struct udlink_msg_address address;
 
-	MUST(udlink_msg_address(party.endpoint, &address));
+	MUST(udlink_msg_local_address(party.endpoint, &address));
 	return address;
 }
 

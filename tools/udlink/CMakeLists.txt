@@ -12,6 +12,7 @@ add_executable(udlink_tool
   command.cpp
   devices.cpp
   echo.cpp
+  holders.cpp
   json.cpp
   main.cpp
   ping.cpp

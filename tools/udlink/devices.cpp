@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "json.hpp"
+#include "text.hpp"
 
 namespace udlink::tool {
 namespace {
@@ -21,7 +22,7 @@ PortReport describe(const PortInfo &port)
         report.gid = to_string(address);
     }
 
-    const int rights = check_explained(udlink_port_rights(&port));
+    const int rights = check(udlink_port_rights(&port));
     if (rights & UDLINK_MAY_SEND)
         report.rights.emplace_back("send");
     if (rights & UDLINK_MAY_QUERY)
@@ -41,15 +42,21 @@ std::string or_dash(uint32_t number)
     return number ? std::to_string(number) : "-";
 }
 
+std::string joined(const std::vector<std::string> &words, const char *between)
+{
+    std::string text;
+    for (const std::string &word : words)
+        text += (text.empty() ? "" : between) + word;
+    return text;
+}
+
 std::string to_table(const std::vector<PortReport> &reports)
 {
     constexpr const char *row = "{:<14} {:<9} {:<10} {:<6} {:>4} {:>5}  {:<17}  {}\n";
     std::string table =
         fmt::format(row, "PORT", "NODE", "LINK", "STATE", "MTU", "LID", "RIGHTS", "GID");
     for (const PortReport &report : reports) {
-        std::string rights;
-        for (const std::string &right : report.rights)
-            rights += (rights.empty() ? "" : ",") + right;
+        const std::string rights = joined(report.rights, ",");
         const PortInfo &port = report.info;
         table += fmt::format(row, port_name(port), fmt::format("udlink{}", port.index), report.link,
                              state_name(port), or_dash(port.mtu), or_dash(port.lid),
@@ -58,15 +65,39 @@ std::string to_table(const std::vector<PortReport> &reports)
     return table;
 }
 
+std::string to_table(const Holders &holders)
+{
+    constexpr const char *row = "{:>8} {:>6}  {:<16} {}\n";
+    std::string table;
+    if (!holders.processes.empty())
+        table = "\nThese keep the module from unloading:\n" +
+                fmt::format(row, "PID", "UID", "COMMAND", "HOLDS");
+    for (const Holder &holder : holders.processes)
+        table += fmt::format(row, holder.pid, holder.uid, printable(holder.command),
+                             printable(joined(holder.holds, ", ")));
+    if (!holders.complete)
+        table +=
+            "\nThe module is in use. Only root, outside any container, sees all that use it.\n";
+    return table;
+}
+
 } // namespace
 
 int devices(const DevicesOptions &options)
 {
+    // Processes can hold the module after its last port has gone.
     std::vector<PortReport> reports;
-    for (const PortInfo &port : select_ports(options.device))
-        reports.push_back(describe(port));
-    print(options.json ? to_json(reports) : to_table(reports));
-    return exit_ok;
+    if (!ports().empty())
+        for (const PortInfo &port : select_ports(options.device))
+            reports.push_back(describe(port));
+    const Holders holders = find_holders();
+    print(options.json ? to_json(reports, holders) : to_table(reports) + to_table(holders));
+
+    PortInfo any;
+    if (!reports.empty() || !udlink_find_port("", &any))
+        return exit_ok;
+    warn(udlink_last_error());
+    return exit_problem;
 }
 
 } // namespace udlink::tool

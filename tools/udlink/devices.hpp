@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command.hpp"
+#include "holders.hpp"
 
 namespace udlink::tool {
 

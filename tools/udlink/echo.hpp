@@ -32,16 +32,4 @@ struct EchoServer {
 // Nothing if the node answered that nobody serves the request.
 [[nodiscard]] std::optional<EchoServer> read_discovery(const umad_vendor_packet &reply) noexcept;
 
-template <typename T>
-[[nodiscard]] Bytes bytes_of(const T &object) noexcept
-{
-    return std::as_bytes(std::span(&object, 1));
-}
-
-template <typename T>
-[[nodiscard]] std::span<std::byte> space_of(T &object) noexcept
-{
-    return std::as_writable_bytes(std::span(&object, 1));
-}
-
 } // namespace udlink::tool

@@ -49,7 +49,7 @@ Json or_null(const std::optional<Latency> &time)
 
 } // namespace
 
-std::string to_json(const std::vector<PortReport> &reports)
+std::string to_json(const std::vector<PortReport> &reports, const Holders &holders)
 {
     Json ports = Json::array();
     for (const PortReport &report : reports) {
@@ -62,7 +62,18 @@ std::string to_json(const std::vector<PortReport> &reports)
                                      {"gid", or_null(report.gid)},
                                      {"rights", report.rights}}));
     }
-    return document({{"ports", ports}});
+    Json processes = Json::array();
+    for (const Holder &holder : holders.processes) {
+        Json holds = Json::array();
+        for (const std::string &held : holder.holds)
+            holds.push_back(printable(held));
+        processes.push_back({{"pid", holder.pid},
+                             {"uid", holder.uid},
+                             {"command", printable(holder.command)},
+                             {"holds", holds}});
+    }
+    return document(
+        {{"ports", ports}, {"holders", processes}, {"holders_complete", holders.complete}});
 }
 
 std::string to_json(const std::vector<PortCounters> &ports)

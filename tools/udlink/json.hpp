@@ -9,7 +9,7 @@
 
 namespace udlink::tool {
 
-[[nodiscard]] std::string to_json(const std::vector<PortReport> &reports);
+[[nodiscard]] std::string to_json(const std::vector<PortReport> &reports, const Holders &holders);
 [[nodiscard]] std::string to_json(const std::vector<PortCounters> &ports);
 [[nodiscard]] std::string to_json(const ServeReport &report);
 [[nodiscard]] std::string to_json(const PingReport &report);

@@ -73,7 +73,7 @@ CLI::Option *add_json(CLI::App &app, bool &json)
 void add_devices(CLI::App &parent, Action &action)
 {
     auto [app, options] = add_subcommand(parent, action, "devices", devices,
-                                         "List the ports, and your rights on each");
+                                         "List the ports, your rights, and who uses the module");
     add_json(app, options.json);
 }
 

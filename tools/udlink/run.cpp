@@ -34,7 +34,8 @@ fs::path find_libdir()
 
 void set_variable(const char *name, const std::string &value)
 {
-    check(setenv(name, value.c_str(), 1) ? -errno : 0, "cannot change the environment");
+    if (setenv(name, value.c_str(), 1))
+        throw std::system_error(errno, std::generic_category(), "cannot change the environment");
 }
 
 void prepend(const char *name, const std::string &folder)

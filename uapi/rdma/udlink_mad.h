@@ -44,7 +44,7 @@ struct udlink_agent_attr {
 	__u8 reserved[6];
 };
 
-struct udlink_mad_fetch {
+struct udlink_mad_fetch_args {
 	__aligned_u64 buf;	/* 0 discards the message */
 	__u32 len;		/* too short gives ENOSPC, and the message stays */
 	__u32 handle;
@@ -62,6 +62,6 @@ struct udlink_mad_fetch {
  */
 #define UDLINK_IOC_MAD_SEND		_IOW(UDLINK_IOC_MAGIC, 0xb3, struct udlink_sqe)
 /* Copies a long MAD out, frees it and returns its length. */
-#define UDLINK_IOC_MAD_FETCH		_IOW(UDLINK_IOC_MAGIC, 0xb4, struct udlink_mad_fetch)
+#define UDLINK_IOC_MAD_FETCH		_IOW(UDLINK_IOC_MAGIC, 0xb4, struct udlink_mad_fetch_args)
 
 #endif

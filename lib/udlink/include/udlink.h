@@ -2,7 +2,8 @@
 /*
  * libudlink: InfiniBand and RoCE datagrams, MADs and tagged messages.
  *
- * Calls return 0 or a count on success and a negative errno on failure.
+ * Calls return 0 or a count on success and a negative errno on failure, which
+ * udlink_last_error() then puts in words.
  *
  * Any number of threads may submit on an endpoint at once. One thread at a
  * time reaps: udlink_poll(), udlink_wait(), udlink_peek() and udlink_mad_call().
@@ -51,8 +52,8 @@ int udlink_port_counters(const struct udlink_port_info *port, struct udlink_coun
 			 size_t max);
 
 /*
- * The cause of this thread's last failure to find a port, open an endpoint,
- * resolve a target or register an agent, with its remedy, in one line.
+ * Why this thread's last failed call failed, with the remedy if there is one, in
+ * one printable line. Only udlink_wake() leaves no text.
  */
 const char *udlink_last_error(void);
 
@@ -186,6 +187,14 @@ int udlink_wait(struct udlink_endpoint *endpoint, struct udlink_completion *comp
 		int64_t timeout_us);
 
 /*
+ * Like udlink_wait(), but waits for min completions, in one system call. min is
+ * from 1 to max, and more than half the completion ring counts as half. When the
+ * time is up or a signal comes, it returns those that are ready.
+ */
+int udlink_wait_batch(struct udlink_endpoint *endpoint, struct udlink_completion *completions,
+		      size_t min, size_t max, int64_t timeout_us);
+
+/*
  * Waits as udlink_wait() does, but reaps nothing: returns 1 once a completion is
  * ready, or 0. Any number of threads may be in it, beside the one that reaps. It
  * wakes sooner than poll() on udlink_fd(), and is a cancellation point like that.
@@ -228,7 +237,10 @@ int udlink_reply(struct udlink_endpoint *endpoint, const struct udlink_completio
 
 /* ---- Management datagrams ---- */
 
-/* Returns the agent's number, or -EADDRINUSE if one of the methods has an owner. */
+/*
+ * Returns the agent's number, or -EADDRINUSE if one of the methods has an owner.
+ * With a NULL attr the agent serves nothing, and asks through QP1.
+ */
 int udlink_agent_register(struct udlink_endpoint *endpoint, const struct udlink_agent_attr *attr);
 int udlink_agent_unregister(struct udlink_endpoint *endpoint, uint32_t agent);
 
@@ -269,7 +281,8 @@ ssize_t udlink_mad_fetch(struct udlink_endpoint *endpoint,
 
 /* ---- Messages ---- */
 
-int udlink_msg_address(struct udlink_endpoint *endpoint, struct udlink_msg_address *address);
+/* What a peer needs to reach this endpoint. */
+int udlink_msg_local_address(struct udlink_endpoint *endpoint, struct udlink_msg_address *address);
 /* The text form is one word of at most UDLINK_ADDR_TEXT_MAX bytes with its terminator. */
 int udlink_msg_address_format(const struct udlink_msg_address *address, char *text, size_t size);
 int udlink_msg_address_parse(const char *text, struct udlink_msg_address *address);
@@ -293,7 +306,10 @@ int udlink_region_remove(struct udlink_endpoint *endpoint, uint32_t region);
 
 /* The buffer belongs to udlink until the operation completes. */
 struct udlink_msg {
-	void *buffer;
+	union {
+		void *buffer;
+		const void *data; /* the same, for a send */
+	};
 	size_t len;
 	uint64_t tag;
 	uint64_t ignore; /* receive, probe: tag bits that need not match */

@@ -15,6 +15,7 @@
 #include <stdexcept>
 #include <string>
 #include <system_error>
+#include <type_traits>
 #include <vector>
 
 #include <udlink.h>
@@ -25,7 +26,7 @@ using Address = udlink_addr;
 using Bytes = std::span<const std::byte>;
 using Completion = udlink_completion;
 using Counter = udlink_counter;
-using MessageAddress = struct udlink_msg_address;
+using MessageAddress = udlink_msg_address;
 using PortInfo = udlink_port_info;
 
 class Error : public std::runtime_error {
@@ -42,20 +43,33 @@ private:
 
 // Throws for a negative result of a C call.
 template <typename Result>
-Result check(Result result, const char *doing)
-{
-    if (result >= 0)
-        return result;
-    const int error = static_cast<int>(-result);
-    throw Error(error, doing + (": " + std::generic_category().message(error)));
-}
-
-// Likewise, for the calls that leave a cause in udlink_last_error().
-inline int check_explained(int result)
+Result check(Result result)
 {
     if (result < 0)
-        throw Error(-result, udlink_last_error());
+        throw Error(static_cast<int>(-result), udlink_last_error());
     return result;
+}
+
+// An object such as a MAD, or the elements of an array, string or vector, as data to send.
+template <typename T>
+[[nodiscard]] Bytes bytes_of(const T &data) noexcept
+{
+    if constexpr (requires { std::span(data); }) {
+        return std::as_bytes(std::span(data));
+    } else {
+        static_assert(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>);
+        return std::as_bytes(std::span(&data, 1));
+    }
+}
+
+// The same, as space to receive in.
+template <typename T>
+[[nodiscard]] std::span<std::byte> space_of(T &space) noexcept
+{
+    if constexpr (requires { std::span(space); })
+        return std::as_writable_bytes(std::span(space));
+    else
+        return {reinterpret_cast<std::byte *>(&space), bytes_of(space).size()};
 }
 
 namespace detail {
@@ -73,9 +87,9 @@ std::vector<T> collect(const Fill &fill)
     }
 }
 
-inline bool accepted(int result, const char *doing)
+inline bool accepted(int result)
 {
-    return result != -EAGAIN && check(result, doing) >= 0;
+    return result != -EAGAIN && check(result) >= 0;
 }
 
 } // namespace detail
@@ -83,41 +97,40 @@ inline bool accepted(int result, const char *doing)
 [[nodiscard]] inline std::vector<PortInfo> ports()
 {
     return detail::collect<PortInfo>(
-        [](PortInfo *all, size_t max) { return check_explained(udlink_list_ports(all, max)); });
+        [](PortInfo *all, size_t max) { return check(udlink_list_ports(all, max)); });
 }
 
 [[nodiscard]] inline PortInfo find_port(const char *device = nullptr)
 {
     PortInfo port;
-    check_explained(udlink_find_port(device, &port));
+    check(udlink_find_port(device, &port));
     return port;
 }
 
 [[nodiscard]] inline std::vector<Counter> counters(const PortInfo &port)
 {
-    return detail::collect<Counter>([&](Counter *all, size_t max) {
-        return check_explained(udlink_port_counters(&port, all, max));
-    });
+    return detail::collect<Counter>(
+        [&](Counter *all, size_t max) { return check(udlink_port_counters(&port, all, max)); });
 }
 
 [[nodiscard]] inline std::string to_string(const Address &address)
 {
     char text[UDLINK_ADDR_TEXT_MAX];
-    check(udlink_addr_format(&address, text, sizeof(text)), "cannot format an address");
+    check(udlink_addr_format(&address, text, sizeof(text)));
     return text;
 }
 
 [[nodiscard]] inline std::string to_string(const MessageAddress &address)
 {
     char text[UDLINK_ADDR_TEXT_MAX];
-    check(udlink_msg_address_format(&address, text, sizeof(text)), "cannot format an address");
+    check(udlink_msg_address_format(&address, text, sizeof(text)));
     return text;
 }
 
 [[nodiscard]] inline MessageAddress parse_message_address(const std::string &text)
 {
     MessageAddress address;
-    check_explained(udlink_msg_address_parse(text.c_str(), &address));
+    check(udlink_msg_address_parse(text.c_str(), &address));
     return address;
 }
 
@@ -137,65 +150,64 @@ public:
     explicit Endpoint(udlink_service service, const Options &options = {})
     {
         udlink_endpoint *opened = nullptr;
-        check_explained(udlink_open(service, &options, &opened));
+        check(udlink_open(service, &options, &opened));
         handle_.reset(opened);
     }
 
     [[nodiscard]] udlink_endpoint *get() const noexcept { return handle_.get(); }
-    [[nodiscard]] int fd() const { return check(udlink_fd(get()), "cannot use the endpoint"); }
+    [[nodiscard]] int fd() const { return check(udlink_fd(get())); }
 
     [[nodiscard]] udlink_endpoint_info info() const
     {
         udlink_endpoint_info info;
-        check(udlink_query(get(), &info, sizeof(info)), "cannot query the endpoint");
+        check(udlink_query(get(), &info, sizeof(info)));
         return info;
     }
 
     [[nodiscard]] PortInfo port(uint32_t rail = 0) const
     {
         PortInfo port;
-        check(udlink_query_port(get(), rail, &port), "cannot query the port");
+        check(udlink_query_port(get(), rail, &port));
         return port;
     }
 
     [[nodiscard]] std::vector<Counter> counters(uint32_t rail = UDLINK_ALL_RAILS) const
     {
         return detail::collect<Counter>([&](Counter *all, size_t max) {
-            return check(udlink_counters(get(), rail, all, max), "cannot read the counters");
+            return check(udlink_counters(get(), rail, all, max));
         });
     }
 
     void set_poll(std::chrono::microseconds time)
     {
         const auto count = static_cast<uint64_t>(time.count());
-        check(udlink_set_poll(get(), static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX))),
-              "cannot set the poll time");
+        check(udlink_set_poll(get(), static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX))));
     }
 
-    // These three return the part of the space that they filled.
+    // These return the part of the space that they filled.
     [[nodiscard]] std::span<Completion> poll(std::span<Completion> space) { return reap(space, 0); }
     [[nodiscard]] std::span<Completion> wait(std::span<Completion> space)
     {
         return reap(space, -1);
     }
 
-    // A time that has passed does not block.
+    // Waits for min completions. A time that has passed does not block.
     template <typename Rep, typename Period>
-    [[nodiscard]] std::span<Completion> wait(std::span<Completion> space,
-                                             std::chrono::duration<Rep, Period> timeout)
+    [[nodiscard]] std::span<Completion>
+    wait(std::span<Completion> space, std::chrono::duration<Rep, Period> timeout, size_t min = 1)
     {
         if (std::chrono::duration<double>(timeout) > std::chrono::years(100))
-            return wait(space);
+            return reap(space, -1, min);
         const int64_t count = std::chrono::ceil<std::chrono::microseconds>(timeout).count();
-        return reap(space, std::max<int64_t>(count, 0));
+        return reap(space, std::max<int64_t>(count, 0), min);
     }
 
-    void wake() { check(udlink_wake(get()), "cannot wake the endpoint"); }
-    void flush() { check(udlink_flush(get()), "cannot submit"); }
+    void wake() { check(udlink_wake(get())); }
+    void flush() { check(udlink_flush(get())); }
 
     [[nodiscard]] bool cancel(uint64_t target, uint32_t flags = 0, uint64_t user_data = 0)
     {
-        return detail::accepted(udlink_cancel(get(), target, flags, user_data), "cannot cancel");
+        return detail::accepted(udlink_cancel(get(), target, flags, user_data));
     }
 
 private:
@@ -203,10 +215,10 @@ private:
         void operator()(udlink_endpoint *endpoint) const noexcept { udlink_close(endpoint); }
     };
 
-    std::span<Completion> reap(std::span<Completion> space, int64_t timeout_us)
+    std::span<Completion> reap(std::span<Completion> space, int64_t timeout_us, size_t min = 1)
     {
-        const int count = udlink_wait(get(), space.data(), space.size(), timeout_us);
-        return space.first(count == -EINTR ? 0 : check(count, "cannot reap completions"));
+        const int count = udlink_wait_batch(get(), space.data(), min, space.size(), timeout_us);
+        return space.first(count == -EINTR ? 0 : check(count));
     }
 
     std::unique_ptr<udlink_endpoint, Close> handle_;
@@ -218,29 +230,28 @@ public:
     [[nodiscard]] Address resolve(const std::string &target) const
     {
         Address address;
-        check_explained(udlink_resolve(get(), target.c_str(), &address));
+        check(udlink_resolve(get(), target.c_str(), &address));
         return address;
     }
 
     [[nodiscard]] Address address() const
     {
         Address address;
-        check_explained(udlink_local_addr(get(), &address));
+        check(udlink_local_addr(get(), &address));
         return address;
     }
 
     [[nodiscard]] std::optional<Completion> peek()
     {
         Completion next;
-        return check(udlink_peek(get(), &next), "cannot peek") ? std::optional(next) : std::nullopt;
+        return check(udlink_peek(get(), &next)) ? std::optional(next) : std::nullopt;
     }
 
     [[nodiscard]] bool reply(const Completion &received, Bytes data, uint32_t flags = 0,
                              uint64_t user_data = 0)
     {
         return detail::accepted(
-            udlink_reply(get(), &received, data.data(), data.size(), flags, user_data),
-            "cannot reply");
+            udlink_reply(get(), &received, data.data(), data.size(), flags, user_data));
     }
 
 protected:
@@ -258,8 +269,7 @@ public:
                             uint64_t user_data = 0)
     {
         return detail::accepted(
-            udlink_dgram_send(get(), &to, data.data(), data.size(), flags, user_data),
-            "cannot send a datagram");
+            udlink_dgram_send(get(), &to, data.data(), data.size(), flags, user_data));
     }
 };
 
@@ -279,24 +289,18 @@ public:
     // The default agent serves nothing, and asks through QP1.
     [[nodiscard]] uint32_t register_agent(const udlink_agent_attr &attr = {})
     {
-        return check_explained(udlink_agent_register(get(), &attr));
+        return check(udlink_agent_register(get(), &attr));
     }
 
-    void unregister_agent(uint32_t agent)
-    {
-        check(udlink_agent_unregister(get(), agent), "cannot unregister the agent");
-    }
+    void unregister_agent(uint32_t agent) { check(udlink_agent_unregister(get(), agent)); }
 
-    uint32_t window(uint32_t requests = 0)
-    {
-        return check(udlink_mad_window(get(), requests), "cannot set the window");
-    }
+    uint32_t window(uint32_t requests = 0) { return check(udlink_mad_window(get(), requests)); }
 
     [[nodiscard]] bool send(uint32_t agent, const Address &to, Bytes data,
                             const MadOptions &options = {})
     {
         const udlink_mad mad = describe(agent, to, data, options);
-        return detail::accepted(udlink_mad_send(get(), &mad), "cannot send a MAD");
+        return detail::accepted(udlink_mad_send(get(), &mad));
     }
 
     // Returns the part of the space that the reply filled.
@@ -304,15 +308,13 @@ public:
                               std::span<std::byte> space, const MadOptions &options = {})
     {
         const udlink_mad mad = describe(agent, to, request, options);
-        return space.first(
-            check(udlink_mad_call(get(), &mad, space.data(), space.size()), "the request failed"));
+        return space.first(check(udlink_mad_call(get(), &mad, space.data(), space.size())));
     }
 
     [[nodiscard]] std::vector<std::byte> fetch(const Completion &completion)
     {
         std::vector<std::byte> mad(std::max(completion.len, completion.full_len));
-        mad.resize(check(udlink_mad_fetch(get(), &completion, mad.data(), mad.size()),
-                         "cannot fetch the MAD"));
+        mad.resize(check(udlink_mad_fetch(get(), &completion, mad.data(), mad.size())));
         return mad;
     }
 
@@ -348,10 +350,8 @@ struct MessageOptions {
 class Region {
 public:
     Region(const Endpoint &endpoint, std::span<std::byte> buffer)
-        : owner_(endpoint.get(),
-                 Remove{static_cast<uint32_t>(
-                     check(udlink_region_add(endpoint.get(), buffer.data(), buffer.size()),
-                           "cannot register memory"))})
+        : owner_(endpoint.get(), Remove{static_cast<uint32_t>(check(udlink_region_add(
+                                     endpoint.get(), buffer.data(), buffer.size())))})
     {
     }
 
@@ -379,52 +379,49 @@ public:
     [[nodiscard]] MessageAddress address() const
     {
         MessageAddress address;
-        check(udlink_msg_address(get(), &address), "cannot get the endpoint's address");
+        check(udlink_msg_local_address(get(), &address));
         return address;
     }
 
     udlink_msg_config configure(udlink_msg_config changes = {})
     {
-        check(udlink_msg_configure(get(), &changes, sizeof(changes)), "cannot configure messages");
+        check(udlink_msg_configure(get(), &changes, sizeof(changes)));
         return changes;
     }
 
     [[nodiscard]] uint32_t add_peer(const MessageAddress &address)
     {
-        return check(udlink_peer_add(get(), &address), "cannot add the peer");
+        return check(udlink_peer_add(get(), &address));
     }
 
     [[nodiscard]] MessageAddress peer_address(uint32_t peer) const
     {
         MessageAddress address;
-        check(udlink_peer_address(get(), peer, &address), "cannot get the peer's address");
+        check(udlink_peer_address(get(), peer, &address));
         return address;
     }
 
-    void remove_peer(uint32_t peer)
-    {
-        check(udlink_peer_remove(get(), peer), "cannot remove the peer");
-    }
+    void remove_peer(uint32_t peer) { check(udlink_peer_remove(get(), peer)); }
 
     [[nodiscard]] bool send(uint32_t peer, Bytes data, const MessageOptions &options = {})
     {
-        return submit(udlink_msg_send, peer, data, options, "cannot send a message");
+        return submit(udlink_msg_send, peer, data, options);
     }
 
     [[nodiscard]] bool inject(uint32_t peer, Bytes data, const MessageOptions &options = {})
     {
-        return submit(udlink_msg_inject, peer, data, options, "cannot inject a message");
+        return submit(udlink_msg_inject, peer, data, options);
     }
 
     [[nodiscard]] bool receive(uint32_t peer, std::span<std::byte> space,
                                const MessageOptions &options = {})
     {
-        return submit(udlink_msg_recv, peer, space, options, "cannot post a receive");
+        return submit(udlink_msg_recv, peer, space, options);
     }
 
     [[nodiscard]] bool probe(uint32_t peer, const MessageOptions &options = {})
     {
-        return submit(udlink_msg_probe, peer, {}, options, "cannot probe");
+        return submit(udlink_msg_probe, peer, {}, options);
     }
 
     // The handler is called with the completion. It is not copied, and it must not throw.
@@ -435,18 +432,17 @@ public:
             (*static_cast<Handler *>(context))(*message);
         };
         check(udlink_set_handler(get(), number, run,
-                                 const_cast<std::remove_const_t<Handler> *>(&handler)),
-              "cannot set the handler");
+                                 const_cast<std::remove_const_t<Handler> *>(&handler)));
     }
 
     void clear_handler(uint32_t number)
     {
-        check(udlink_set_handler(get(), number, nullptr, nullptr), "cannot clear the handler");
+        check(udlink_set_handler(get(), number, nullptr, nullptr));
     }
 
 private:
     bool submit(int (*call)(udlink_endpoint *, const udlink_msg *), uint32_t peer, Bytes buffer,
-                const MessageOptions &options, const char *doing)
+                const MessageOptions &options)
     {
         const udlink_msg msg = {.buffer = const_cast<std::byte *>(buffer.data()),
                                 .len = buffer.size(),
@@ -459,7 +455,7 @@ private:
                                 .region = options.region,
                                 .handle = options.handle,
                                 .reserved = {}};
-        return detail::accepted(call(get(), &msg), doing);
+        return detail::accepted(call(get(), &msg));
     }
 };
 

@@ -40,7 +40,7 @@ public:
     explicit SubnetAdministrator(const char *device = nullptr)
     {
         udlink_sa *opened = nullptr;
-        check_explained(udlink_sa_open(device, &opened));
+        check(udlink_sa_open(device, &opened));
         handle_.reset(opened);
     }
 
@@ -49,20 +49,20 @@ public:
     void set_timeout(std::chrono::milliseconds each_try, uint32_t retries)
     {
         const auto count = std::clamp<int64_t>(each_try.count(), 0, UDLINK_MAD_FOREVER);
-        check_explained(udlink_sa_set_timeout(get(), static_cast<uint32_t>(count), retries));
+        check(udlink_sa_set_timeout(get(), static_cast<uint32_t>(count), retries));
     }
 
     [[nodiscard]] Path path(std::span<const uint8_t, 16> gid, uint16_t pkey = 0)
     {
         Path found;
-        check_explained(udlink_sa_path(get(), gid.data(), pkey, &found));
+        check(udlink_sa_path(get(), gid.data(), pkey, &found));
         return found;
     }
 
     [[nodiscard]] Table table(const udlink_sa_query &query)
     {
         udlink_sa_table *found = nullptr;
-        check_explained(udlink_sa_get_table(get(), &query, &found));
+        check(udlink_sa_get_table(get(), &query, &found));
         return Table(found);
     }
 
@@ -85,7 +85,7 @@ public:
     explicit Subscription(uint32_t events, const char *device = nullptr)
     {
         udlink_subscription *begun = nullptr;
-        check_explained(udlink_sa_subscribe(device, events, &begun));
+        check(udlink_sa_subscribe(device, events, &begun));
         handle_.reset(begun);
     }
 
@@ -104,7 +104,7 @@ private:
     {
         SubnetEvent event;
         const int count = udlink_subscription_wait(get(), &event, timeout_us);
-        if (count == -EINTR || !check_explained(count))
+        if (count == -EINTR || !check(count))
             return std::nullopt;
         return event;
     }

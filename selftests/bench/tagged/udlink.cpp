@@ -40,7 +40,8 @@ public:
     void progress() override
     {
         for (const udlink::Completion &completion : endpoint_.wait(completions_)) {
-            udlink::check(completion.status, "an operation failed");
+            if (completion.status)
+                throw std::system_error(-completion.status, std::generic_category());
             sending -= completion.type == UDLINK_OP_MSG_SEND;
             received += completion.type == UDLINK_OP_MSG_RECV;
         }
@@ -56,7 +57,7 @@ private:
         message.peer = peer_;
         message.flags = UDLINK_MORE;
         message.region = buffer.size() > UDLINK_INJECT_MAX ? region_->number() : 0;
-        udlink::check(call(endpoint_.get(), &message), "cannot submit");
+        udlink::check(call(endpoint_.get(), &message));
     }
 
     udlink::MessageEndpoint endpoint_;

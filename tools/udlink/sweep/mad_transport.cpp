@@ -91,7 +91,8 @@ void MadTransport::receive(Clock::duration limit, std::vector<Reply> &replies)
             continue;
         // These are no fault of the fabric's.
         if (completion.status == -ENODEV || completion.status == -EPERM)
-            check(completion.status, "cannot query the fabric");
+            throw std::system_error(-completion.status, std::generic_category(),
+                                    "cannot query the fabric");
 
         Reply &reply = replies.emplace_back(Reply{completion.user_data, -completion.status});
         if (const Bytes data = payload(completion); !data.empty())
