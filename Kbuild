@@ -9,8 +9,8 @@ subdir-ccflags-y += -I$(src)/kernel -I$(src)/uapi -I$(obj)/kernel
 
 udlink-y := kernel/main.o kernel/trace.o
 udlink-y += $(addprefix kernel/port/, addr.o ah.o counters.o cq.o debugfs.o \
-	dest.o events.o gid.o pool.o port.o qp.o qp_recv.o qp_send.o rail.o \
-	sysfs.o thread.o tunables.o work.o)
+	dest.o events.o gid.o neighbour.o pool.o port.o qp.o qp_recv.o qp_send.o \
+	rail.o sysfs.o thread.o tunables.o work.o)
 udlink-y += $(addprefix kernel/endpoint/, file.o lifetime.o node.o op.o \
 	progress.o rings.o setup.o submit.o thread_client.o wait.o)
 udlink-y += kernel/datagram/datagram.o

@@ -204,7 +204,7 @@ static void udlink_shared_fill(struct udlink_mad *mad, struct udlink_mad_op *op,
 	if (wc->mad_len > UDLINK_MAD_SIZE)
 		op->long_mad = udlink_shared_reassemble(mad, wc);
 
-	udlink_addr_reverse(port, wc->wc, wc->recv_buf.grh, NULL, from);
+	udlink_addr_reverse(port, wc->wc, wc->recv_buf.grh, &mad->gid_memo, from);
 	if (!ib_get_cached_pkey(port->ibdev, port->num, wc->wc->pkey_index, &from->pkey)) {
 		from->flags |= UDLINK_ADDR_PKEY_INDEX;
 		from->pkey_index = wc->wc->pkey_index;

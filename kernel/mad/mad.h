@@ -100,6 +100,8 @@ struct udlink_mad {
 	atomic_t inbox_arrivals;
 	atomic_t inbox_drops;
 	spinlock_t send_buf_lock;
+	/* Theirs alone. All that has a GRH comes from one work item of the port. */
+	struct udlink_gid_memo gid_memo;
 
 	atomic_t long_count;
 	atomic_long_t long_bytes;

@@ -112,7 +112,7 @@ static void udlink_gid_recall(struct udlink_port *port, const struct udlink_gid_
 {
 	int index;
 
-	if (memo && memo->valid && memo->generation == local->generation &&
+	if (memo->valid && memo->generation == local->generation &&
 	    memo->type == local->type && memo->vlan == local->vlan &&
 	    !memcmp(&memo->gid, &local->gid, sizeof(memo->gid))) {
 		*local = *memo;
@@ -160,8 +160,7 @@ static void udlink_addr_reverse_grh(struct udlink_port *port, const struct ib_wc
 		addr->flags |= UDLINK_ADDR_GID_INDEX;
 		addr->gid_index = local.index;
 	}
-	if (memo)
-		*memo = local;
+	*memo = local;
 }
 
 void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const void *grh,

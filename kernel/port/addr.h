@@ -29,7 +29,7 @@ void udlink_addr_to_key(const struct udlink_rail *rail, const struct udlink_addr
 bool udlink_addr_same_port(const struct udlink_port *port, const struct udlink_addr *a,
 			   const struct udlink_addr *b);
 
-/* The way back to a packet's sender, but for the partition. Any context; @memo may be NULL. */
+/* The way back to a packet's sender, but for the partition. Any context. */
 void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const void *grh,
 			 struct udlink_gid_memo *memo, struct udlink_addr *addr);
 

@@ -9,6 +9,7 @@
 #include "port/ah.h"
 #include "port/debugfs.h"
 #include "port/gid.h"
+#include "port/neighbour.h"
 #include "port/port.h"
 #include "port/work.h"
 
@@ -135,6 +136,7 @@ static int udlink_ah_have_neighbour(struct udlink_ah_job *job)
 		return job->lookup_status == -ETIMEDOUT ? -EHOSTUNREACH : job->lookup_status;
 
 	memcpy(job->dest.dmac, job->link.dst_dev_addr, ETH_ALEN);
+	udlink_neighbour_next_hop(job->sgid, &job->dest.key.dgid, &job->dest.next_hop);
 	return udlink_ah_create(job);
 }
 

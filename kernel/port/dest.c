@@ -73,7 +73,7 @@ static void udlink_dest_remove(struct udlink_dest *dest, enum udlink_counter_id 
 	__must_hold(&dest->cache->lock)
 {
 	hash_del_rcu(&dest->by_key);
-	hash_del_rcu(&dest->by_gid);
+	hash_del_rcu(&dest->by_hop);
 	list_del(&dest->node);
 	dest->cache->cached--;
 	udlink_port_count(dest->cache->counters, reason, 1);
@@ -176,6 +176,7 @@ static struct udlink_dest *udlink_dest_create(struct udlink_dest_user *user,
 
 	*dest = (struct udlink_dest) {
 		.key = *key,
+		.next_hop = key->dgid,
 		.refs = REFCOUNT_INIT(2),
 		.generation = atomic_read(&cache->generation),
 		.born = jiffies,
@@ -189,7 +190,6 @@ static struct udlink_dest *udlink_dest_create(struct udlink_dest_user *user,
 
 	list_add_tail(&dest->node, &cache->lru);
 	hash_add_rcu(cache->by_key, &dest->by_key, udlink_dest_hash(cache, key));
-	hash_add_rcu(cache->by_gid, &dest->by_gid, udlink_dest_gid_hash(cache, &key->dgid));
 	cache->cached++;
 
 	queue_delayed_work(udlink_wq, &cache->sweep, udlink_dest_sweep_period(cache));
@@ -366,8 +366,13 @@ void udlink_dest_resolved(struct udlink_dest *dest, struct ib_ah *ah)
 	spin_lock_irq(&cache->lock);
 	if (!error)
 		dest->ah = ah;
-	else if (hash_hashed(&dest->by_key))
-		udlink_dest_remove(dest, UDLINK_C_DEST_FAILURES);
+	if (hash_hashed(&dest->by_key)) {
+		if (error)
+			udlink_dest_remove(dest, UDLINK_C_DEST_FAILURES);
+		else if (dest->ifindex)
+			hash_add_rcu(cache->by_hop, &dest->by_hop,
+				     udlink_dest_gid_hash(cache, &dest->next_hop));
+	}
 
 	while (udlink_dest_release_waiters(dest, error)) {
 		spin_unlock_irq(&cache->lock);
@@ -493,10 +498,8 @@ void udlink_dest_cache_neighbour(struct udlink_dest_cache *cache, const union ib
 	struct udlink_dest *dest;
 
 	rcu_read_lock();
-	hash_for_each_possible_rcu(cache->by_gid, dest, by_gid, hash) {
-		/* Pairs with the release in udlink_dest_resolved(). */
-		if (!smp_load_acquire(&dest->ready) || dest->ifindex != ifindex ||
-		    memcmp(&dest->key.dgid, gid, sizeof(*gid)))
+	hash_for_each_possible_rcu(cache->by_hop, dest, by_hop, hash) {
+		if (dest->ifindex != ifindex || memcmp(&dest->next_hop, gid, sizeof(*gid)))
 			continue;
 		if (mac && ether_addr_equal_unaligned(mac, dest->dmac))
 			continue;
@@ -575,7 +578,7 @@ int udlink_dest_cache_init(struct udlink_dest_cache *cache, unsigned int pool_lo
 	INIT_LIST_HEAD(&cache->dead);
 	INIT_LIST_HEAD(&cache->starved);
 	hash_init(cache->by_key);
-	hash_init(cache->by_gid);
+	hash_init(cache->by_hop);
 	INIT_WORK(&cache->reap, udlink_dest_reap);
 	INIT_DELAYED_WORK(&cache->sweep, udlink_dest_sweep);
 	cache->seed = get_random_u32();

@@ -51,14 +51,15 @@ struct udlink_dest {
 
 	/* The backend sets these before it calls udlink_dest_resolved(). */
 	u8 dmac[ETH_ALEN];
-	int ifindex;
+	int ifindex;			/* 0 if no neighbour gave the MAC */
+	union ib_gid next_hop;		/* that neighbour; at first the destination */
 
 	struct udlink_dest_cache *cache;
 	struct net *net;		/* held while the backend works */
 
 	/* Under the cache's lock. */
 	struct list_head node;		/* in the pool, by age of use, or dead */
-	struct hlist_node by_gid;
+	struct hlist_node by_hop;
 	struct list_head waiters;
 	struct list_head miss_node;
 	struct udlink_dest_user *missed_by;
@@ -95,7 +96,7 @@ struct udlink_dest_cache {
 	unsigned int handles;
 	unsigned int dying;
 	DECLARE_HASHTABLE(by_key, UDLINK_DEST_HASH_BITS);
-	DECLARE_HASHTABLE(by_gid, UDLINK_DEST_HASH_BITS);
+	DECLARE_HASHTABLE(by_hop, UDLINK_DEST_HASH_BITS);
 };
 
 /* One sender. It serializes its own calls, which may come from any context. */

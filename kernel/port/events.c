@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Turns what ib_core and the network stack announce into invalidations and events. */
 #include <linux/netdevice.h>
-#include <net/ipv6.h>
 #include <net/neighbour.h>
 #include <net/netevent.h>
 
+#include "port/neighbour.h"
 #include "port/port.h"
 #include "port/rail.h"
 #include "port/work.h"
@@ -117,14 +117,8 @@ static int udlink_neighbour_event(struct notifier_block *block, unsigned long ev
 	union ib_gid gid;
 	bool known;
 
-	if (event != NETEVENT_NEIGH_UPDATE || neigh->dev->addr_len != ETH_ALEN)
-		return NOTIFY_DONE;
-
-	if (neigh->tbl->family == AF_INET)
-		ipv6_addr_set_v4mapped(*(__be32 *)neigh->primary_key, (struct in6_addr *)&gid);
-	else if (neigh->tbl->family == AF_INET6)
-		memcpy(&gid, neigh->primary_key, sizeof(gid));
-	else
+	if (event != NETEVENT_NEIGH_UPDATE || neigh->dev->addr_len != ETH_ALEN ||
+	    !udlink_neighbour_gid(neigh, &gid))
 		return NOTIFY_DONE;
 
 	/* Once the entry is gone, nothing would tell us of a later move. */

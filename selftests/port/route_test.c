@@ -199,36 +199,42 @@ TEST_F(route, pending_misses_are_capped_for_each_endpoint)
 	EXPECT_EQ(0, dgram_status(self->receiver, &fresh, 8));
 }
 
-TEST_F(route, a_failed_send_names_its_peer_and_the_qp_recovers)
+/* IPv6 only: with no IPv4 route, Linux takes the destination to be on the link. */
+TEST(a_failed_send_names_its_peer_and_the_qp_recovers)
 {
-	struct udlink_addr own = endpoint_addr(self->sender, &self->port);
-	struct udlink_addr lost = addr_of_ip(variant->unrouted);
-	long recoveries = port_counter(&self->port, "qp_recoveries");
+	static const char unrouted[] = "2001:db8:8::1";
+	struct test_port port = port_find(NEAR);
+	struct udlink_endpoint *sender = endpoint_open(&port, UDLINK_SERVICE_DATAGRAM);
+	struct udlink_endpoint *receiver = endpoint_open(&port, UDLINK_SERVICE_DATAGRAM);
+	struct udlink_addr to = endpoint_addr(receiver, &port);
+	struct udlink_addr own = endpoint_addr(sender, &port);
+	struct udlink_addr lost = addr_of_ip(unrouted);
+	long recoveries = port_counter(&port, "qp_recoveries");
 	struct udlink_completion done;
 
 	/* The AH outlives the route, so it is the adapter that finds none. */
-	REQUIRE(!shell("ip route add %s dev eth0", variant->unrouted));
-	neighbour_set(variant->unrouted, "02:00:00:00:0c:01");
-	EXPECT_EQ(0, send_to_ip(self, variant->unrouted));
-	REQUIRE(!shell("ip route add unreachable %1$s metric 1 && ip route delete %1$s dev eth0",
-		       variant->unrouted));
+	REQUIRE(!shell("ip route add %s dev eth0", unrouted));
+	neighbour_set(unrouted, "02:00:00:00:0c:01");
 	lost.qpn = SOME_QPN;
-	MUST(udlink_dgram_send(self->sender, &lost, "", 1, UDLINK_MORE, 1));
-	MUST(udlink_dgram_send(self->sender, &self->to, "", 1, UDLINK_SILENT, 2));
+	EXPECT_EQ(0, dgram_status(sender, &lost, 8));
+	REQUIRE(!shell("ip route add unreachable %1$s metric 1 && ip route delete %1$s dev eth0",
+		       unrouted));
+	MUST(udlink_dgram_send(sender, &lost, "", 1, UDLINK_MORE, 1));
+	MUST(udlink_dgram_send(sender, &to, "", 1, UDLINK_SILENT, 2));
 
-	done = next_completion(self->sender);
+	done = next_completion(sender);
 	EXPECT_EQ(1, done.user_data);
 	EXPECT_EQ(-EIO, done.status);
 	EXPECT_TRUE(done.flags & UDLINK_CQE_WC_ERROR);
 	EXPECT_NE(0, done.wc_status);
 	EXPECT_EQ(0, memcmp(lost.gid, done.peer.gid, sizeof(lost.gid)));
-	REQUIRE(!shell("ip route delete unreachable %s", variant->unrouted));
+	REQUIRE(!shell("ip route delete unreachable %s", unrouted));
 
 	/* The send behind it was innocent. */
-	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(self->receiver).type);
-	EXPECT_TRUE(EVENTUALLY(port_counter(&self->port, "qp_recoveries") == recoveries + 1));
-	EXPECT_EQ(0, dgram_status(self->receiver, &own, 8));
-	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(self->sender).type);
+	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(receiver).type);
+	EXPECT_TRUE(EVENTUALLY(port_counter(&port, "qp_recoveries") == recoveries + 1));
+	EXPECT_EQ(0, dgram_status(receiver, &own, 8));
+	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(sender).type);
 }
 
 TEST(the_limit_follows_the_mtu_both_ways)
