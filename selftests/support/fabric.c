@@ -63,6 +63,8 @@ struct test_port port_find_named(const char *device)
 {
 	struct test_port port = {};
 
+	if (fabric_is_ib() && !udlink_find_port(device, &port.info) && !port.info.lid)
+		REQUIRE(!shell("vhca configure"));
 	if (!EVENTUALLY(is_active(device)))
 		FAIL("%s is not active: %s", device, udlink_last_error());
 	MUST(udlink_find_port(device, &port.info));

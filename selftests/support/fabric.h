@@ -21,7 +21,7 @@ struct test_port {
 
 bool fabric_is_ib(void);
 
-/* Waits until the port exists and is active. */
+/* Waits until the port exists and is active. A new InfiniBand fabric is brought up first. */
 struct test_port port_find(enum side side);
 struct test_port port_find_named(const char *device);
 

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Where the drop-in differs from the stock library, and the calls that Debian's lacks. */
+#include <dlfcn.h>
+#include <poll.h>
+
+#include "kselftest_harness.h"
+#include "rig.h"
+
+struct ca_pair {
+	char smi_name[UMAD_CA_NAME_LEN];
+	uint32_t smi_port;
+	char gsi_name[UMAD_CA_NAME_LEN];
+	uint32_t gsi_port;
+};
+
+static void *symbol(const char *name, const char *version)
+{
+	void *address = dlvsym(RTLD_DEFAULT, name, version);
+
+	if (!address)
+		FAIL("%s", dlerror());
+	return address;
+}
+
+FIXTURE(dropin) {
+	struct rig rig;
+	const char *adapter;
+};
+
+FIXTURE_SETUP(dropin)
+{
+	self->rig = rig_open(TEST_CLASS, 0);
+	self->adapter = self->rig.client.port.info.ibdev;
+}
+
+FIXTURE_TEARDOWN(dropin)
+{
+	umad_close_port(self->rig.client.id);
+	umad_close_port(self->rig.server.id);
+}
+
+TEST_F(dropin, an_smi_port_opens_only_where_there_is_one)
+{
+	int (*open_smi_port)(const char *, int) = symbol("umad_open_smi_port", "IBUMAD_1.3");
+	int id = open_smi_port(self->adapter, 1);
+
+	if (fabric_is_ib()) {
+		EXPECT_EQ(0, umad_register(id, UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, NULL));
+	} else {
+		EXPECT_EQ(-ENODEV, id);
+	}
+	EXPECT_EQ(-ENODEV, open_smi_port("absent", 1));
+}
+
+TEST_F(dropin, an_ordinary_adapter_is_its_own_pair)
+{
+	int (*find)(const char *, uint8_t, struct ca_pair *, unsigned int) =
+		symbol("umad_get_smi_gsi_pair_by_ca_name", "IBUMAD_1.4");
+	int (*list)(struct ca_pair *, size_t) = symbol("umad_get_smi_gsi_pairs", "IBUMAD_1.4");
+	struct ca_pair pairs[8], pair;
+
+	EXPECT_EQ(1, list(pairs, 1));
+	ASSERT_EQ(fabric_is_ib() ? 4 : 1, list(pairs, ARRAY_SIZE(pairs)));
+	EXPECT_STREQ(self->adapter, pairs[0].gsi_name);
+	EXPECT_STREQ(fabric_is_ib() ? self->adapter : "", pairs[0].smi_name);
+	EXPECT_EQ(1, pairs[0].gsi_port);
+
+	ASSERT_EQ(0, find(self->adapter, 1, &pair, 0));
+	EXPECT_EQ(0, memcmp(&pairs[0], &pair, sizeof(pair)));
+	EXPECT_EQ(0, find(NULL, UMAD_ANY_PORT, &pair, 0));
+	EXPECT_EQ(!fabric_is_ib(), find(self->adapter, 1, &pair, 1));
+	EXPECT_EQ(1, find(self->adapter, 2, &pair, 0));
+	EXPECT_EQ(1, find("absent", 1, &pair, 0));
+}
+
+TEST_F(dropin, udlink_device_stands_in_for_an_adapter_left_out)
+{
+	const struct test_port *far = &self->rig.server.port;
+	umad_port_t port;
+
+	setenv("UDLINK_DEVICE", far->device, 1);
+	ASSERT_EQ(0, umad_get_port(NULL, UMAD_ANY_PORT, &port));
+	EXPECT_STREQ(far->info.ibdev, port.ca_name);
+
+	setenv("UDLINK_DEVICE", "absent", 1);
+	EXPECT_EQ(-ENODEV, umad_open_port(NULL, UMAD_ANY_PORT));
+	EXPECT_LE(0, umad_open_port(self->adapter, UMAD_ANY_PORT));
+}
+
+static void be_shut_out(void *arg)
+{
+	struct rig *rig = arg;
+	struct buffer buffer = rig_request(rig, UMAD_METHOD_GET, 1);
+
+	REQUIRE(end_send(&rig->client, &buffer, 0, 0) == -EIO && errno == EPERM);
+	REQUIRE(end_try_receive(&rig->client, &buffer, -1) == -EPERM);
+	umad_close_port(rig->client.id);
+}
+
+TEST_F(dropin, a_child_is_shut_out_and_harms_nothing)
+{
+	EXPECT_TRUE(child_passed(child_start(be_shut_out, &self->rig)));
+	rig_ask(&self->rig, UMAD_METHOD_GET, 2, DEADLINE_MS);
+	rig_answer(&self->rig, end_receive(&self->rig.server));
+	EXPECT_EQ(0, end_receive(&self->rig.client).header.status);
+}
+
+static void send_and_exit(void *arg)
+{
+	struct rig *rig = arg;
+
+	rig->client = end_open(NEAR);
+	rig->client.agent = MUST(umad_register(rig->client.id, TEST_CLASS, 1, 0, NULL));
+	for (int tid = 0; tid < 50; tid++)
+		rig_ask(rig, METHOD_UNANSWERED, tid, 0);
+	exit(0);
+}
+
+TEST_F(dropin, what_is_sent_just_before_exit_still_leaves)
+{
+	ASSERT_TRUE(child_passed(child_start(send_and_exit, &self->rig)));
+	for (int tid = 0; tid < 50; tid++) {
+		struct buffer request = end_receive(&self->rig.server);
+
+		ASSERT_EQ(tid, low_tid(&request));
+	}
+}
+
+/* On RoCE no route leads there, and on InfiniBand the adapter fails the send. */
+TEST_F(dropin, a_request_that_fails_late_ends_in_a_timeout_notice)
+{
+	struct buffer request = rig_request(&self->rig, UMAD_METHOD_GET, 1);
+
+	if (fabric_is_ib())
+		REQUIRE(!shell("vhca set %s faults/send_error/times 1", self->adapter));
+	else
+		memcpy(request.header.addr.gid, addr_of_ip("2001:db8:99::1").gid, 16);
+	ASSERT_EQ(0, end_send(&self->rig.client, &request, -1, 0));
+	EXPECT_EQ(ETIMEDOUT, end_receive(&self->rig.client).header.status);
+}
+
+/* On RoCE over IPv4, which ib_umad cannot do, and on InfiniBand with a GRH. */
+TEST_F(dropin, a_request_to_a_gid_is_answered)
+{
+	struct udlink_addr to = fabric_is_ib() ? self->rig.server.port.addr :
+						 addr_of_node(this_node(), AF_INET);
+	struct buffer request = rig_request(&self->rig, UMAD_METHOD_GET, 1);
+
+	request.header.addr.grh_present = 1;
+	request.header.addr.gid_index = fabric_is_ib() ? 0 : gid_index_of(&self->rig.client.port, &to);
+	memcpy(request.header.addr.gid, to.gid, sizeof(to.gid));
+	ASSERT_EQ(0, end_send(&self->rig.client, &request, DEADLINE_MS, 0));
+	rig_answer(&self->rig, end_receive(&self->rig.server));
+	EXPECT_EQ(0, end_receive(&self->rig.client).header.status);
+}
+
+static void *receive_one(void *end)
+{
+	struct buffer buffer = end_receive(end);
+
+	return (void *)(uintptr_t)low_tid(&buffer);
+}
+
+/* In the stock library all but one may wake to find nothing. */
+TEST_F(dropin, several_threads_may_wait_and_each_gets_one)
+{
+	pthread_t threads[4];
+	struct tally tally = tally_new(ARRAY_SIZE(threads));
+
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		threads[i] = thread_start(receive_one, &self->rig.server);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		rig_ask(&self->rig, METHOD_UNANSWERED, i, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
+		void *tid;
+
+		pthread_join(threads[i], &tid);
+		tally_mark(&tally, (uintptr_t)tid);
+	}
+}
+
+TEST_F(dropin, round_trips_share_an_ah_and_a_ready_mad_costs_no_call)
+{
+	const struct test_port *port = &self->rig.client.port;
+	long created = 0, enters;
+
+	for (int tid = 0; tid < 20; tid++) {
+		if (tid == 1)
+			created = port_counter(port, "ah_created");
+		rig_ask(&self->rig, UMAD_METHOD_GET, tid, DEADLINE_MS);
+		rig_answer(&self->rig, end_receive(&self->rig.server));
+		ASSERT_EQ(POLLIN, end_events(&self->rig.client, DEADLINE_MS));
+		enters = port_counter(port, "enters");
+		end_receive(&self->rig.client);
+		ASSERT_EQ(enters, port_counter(port, "enters"));
+	}
+	EXPECT_EQ(created, port_counter(port, "ah_created"));
+}
+
+TEST_F(dropin, a_port_that_is_down_refuses_sends_and_shows_no_event)
+{
+	struct buffer request = rig_request(&self->rig, UMAD_METHOD_GET, 1);
+
+	port_set_link(&self->rig.client.port, false);
+	EXPECT_FAILURE(-EIO, ENETDOWN, end_send(&self->rig.client, &request, 10, 0));
+	EXPECT_EQ(0, end_events(&self->rig.client, QUIET_MS));
+	port_renew(&self->rig.client.port);
+}
+
+TEST_HARNESS_MAIN
