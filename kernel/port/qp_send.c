@@ -200,12 +200,13 @@ static struct ib_send_wr *udlink_qp_build_chain(struct udlink_qp *qp, u32 limit)
  */
 static void udlink_qp_post_failed(struct udlink_qp *qp, const struct ib_send_wr *refused, int error)
 {
+	struct list_head *younger = qp->queued.next;
 	const struct ib_send_wr *wr, *next;
 
 	for (wr = refused->next; wr; wr = next) {
 		next = wr->next;
 		udlink_packet_unlink(udlink_packet_of(wr));
-		udlink_packet_enqueue(udlink_packet_of(wr), &qp->queued);
+		udlink_packet_enqueue(udlink_packet_of(wr), younger);
 	}
 	qp->state = UDLINK_QP_BROKEN;
 	udlink_packet_fail(udlink_packet_of(refused), error == -ENOMEM ? error : -EIO);
