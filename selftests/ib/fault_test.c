@@ -126,11 +126,10 @@ TEST_F(own_qp, sends_in_a_qp_that_breaks_complete_once_and_arrive_at_most_once)
 	EXPECT_EQ(self->qpn, flow_round_trip(flow).qpn);
 }
 
-TEST_F(own_qp, a_refused_post_fails_no_later_send)
+TEST_F(own_qp, a_refused_post_fails_no_later_send_and_keeps_their_order)
 {
 	const struct flow *flow = &self->flow;
 	const uint32_t victim = 10;
-	uint32_t last;
 
 	vhca_write(&flow->near, "faults/post_send/skip", victim);
 	vhca_write(&flow->near, "faults/post_send/times", 1);
@@ -142,10 +141,12 @@ TEST_F(own_qp, a_refused_post_fails_no_later_send)
 		if (done.user_data >= victim)
 			ASSERT_EQ(done.user_data == victim ? -EIO : 0, done.status);
 	}
-	while ((last = flow_take(flow)) < victim)
-		;
-	for (uint32_t i = victim + 1; i < BURST - 1; i++, last = flow_take(flow))
-		ASSERT_EQ(i, last);
+	for (uint32_t next = victim + 1; next < BURST;) {
+		uint32_t number = flow_take(flow);
+
+		if (number >= victim)
+			REQUIRE(number == next++);
+	}
 	flow_round_trip(flow);
 }
 

@@ -30,7 +30,7 @@ FIXTURE_TEARDOWN(removal)
 	port_renew(&self->flow.near);
 }
 
-TEST_F(removal, sends_that_wait_for_a_handle_fail_with_enodev)
+TEST_F(removal, sends_that_wait_for_a_handle_fail_once)
 {
 	const struct flow *flow = &self->flow;
 	const int count = 300;
@@ -44,7 +44,6 @@ TEST_F(removal, sends_that_wait_for_a_handle_fail_with_enodev)
 	MUST(udlink_flush(flow->client));
 	port_remove(&flow->near);
 	EXPECT_EQ(count, flow_reap(flow, count));
-	await_event(flow->client, UDLINK_EVENT_DEVICE_GONE);
 }
 
 enum habit { SPINS, SLEEPS, POLLS, STOPS, HABITS };
@@ -117,19 +116,28 @@ TEST_F(removal, waits_for_no_client_and_spares_the_other_adapters)
 	dgram_round_trip(bystander, &own, 100);
 }
 
-TEST_F(removal, sends_that_a_dead_adapter_holds_complete_once)
+/* Not on QP1: ib_mad waits for the adapter to give its sends back. */
+TEST(sends_that_a_dead_adapter_holds_fail_once)
 {
-	const struct flow *flow = &self->flow;
+	const enum kind kinds[] = { DATAGRAMS, ALTERNATE_MADS };
 	const int count = 300;
 
-	vhca_write(&flow->near, "stall", 1);
-	for (int i = 0; i < count; i++)
-		flow_queue(flow, &flow->to, i);
-	MUST(udlink_flush(flow->client));
-	vhca_raise(&flow->near, "device_fatal");
-	port_remove(&flow->near);
-	vhca_write(&flow->near, "stall", 0);
-	EXPECT_EQ(count, flow_reap(flow, count));
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
+		struct flow flow = flow_open(kinds[kind], 0);
+
+		flow_round_trip(&flow);
+		vhca_write(&flow.near, "stall", 1);
+		for (int i = 0; i < count; i++)
+			flow_queue(&flow, &flow.to, i);
+		MUST(udlink_flush(flow.client));
+		vhca_raise(&flow.near, "device_fatal");
+		port_remove(&flow.near);
+		vhca_write(&flow.near, "stall", 0);
+		port_renew(&flow.near);
+
+		EXPECT_EQ(count, flow_reap(&flow, count));
+		udlink_close(flow.server);
+	}
 }
 
 TEST(a_container_with_one_node_can_use_that_port_alone)

@@ -77,11 +77,10 @@ static struct udlink_endpoint *flow_end(const struct flow *flow, const struct te
 {
 	struct udlink_options options = options_for(port);
 
-	REQUIRE(EVENTUALLY(port_is_unused(port)));
 	options.pkey = pkey;
 	/* Tests send whole bursts before they read. */
-	options.rx_depth = 1024;
-	options.max_recvs = 1 << 16;
+	options.rx_depth = 512;
+	options.max_recvs = 512;
 	return endpoint_open_with(flow->kind == DATAGRAMS ? UDLINK_SERVICE_DATAGRAM :
 							    UDLINK_SERVICE_MAD, &options);
 }

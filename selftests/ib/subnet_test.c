@@ -20,17 +20,25 @@ struct identity {
 	uint8_t lmc;
 };
 
-static struct identity identity_of(const struct test_port *port)
-{
-	struct udlink_port_info info;
+/* A port as the test found it, and the way to its agent. */
+struct managed {
+	struct test_port port;
+	struct udlink_endpoint *manager;
+	struct identity was;
+};
 
-	MUST(udlink_find_port(port->device, &info));
-	return (struct identity){ info.lid, info.sm_lid, info.lmc };
+static struct managed manage(enum side side)
+{
+	struct test_port port = port_find(side);
+
+	return (struct managed){
+		port, smp_open(&port), { port.info.lid, port.info.sm_lid, port.info.lmc },
+	};
 }
 
-static void set_identity(const struct test_port *port, struct identity identity)
+static void set_identity(const struct managed *managed, struct identity identity)
 {
-	struct udlink_endpoint *manager = smp_open(port);
+	struct udlink_endpoint *manager = managed->manager;
 	struct umad_smp set = smp_make(UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, "");
 	struct umad_smp now = smp_call(manager, smp_make(UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO, ""));
 	struct port_info *info = memcpy(set.data, now.data, sizeof(set.data));
@@ -41,7 +49,6 @@ static void set_identity(const struct test_port *port, struct identity identity)
 	info->speed_and_state = 0;
 	info->physical_states = 0;
 	smp_call(manager, set);
-	udlink_close(manager);
 }
 
 static bool has_pkey(const struct test_port *port, int index, uint16_t pkey)
@@ -50,37 +57,33 @@ static bool has_pkey(const struct test_port *port, int index, uint16_t pkey)
 		       NULL, 0) == pkey;
 }
 
-static void set_pkeys(const struct test_port *port, uint16_t second, uint16_t third)
+static void set_pkeys(const struct managed *managed, uint16_t second, uint16_t third)
 {
 	struct umad_smp set = smp_make(UMAD_METHOD_SET, UMAD_SM_ATTR_PKEY_TABLE, "");
 	const __be16 table[] = { htobe16(DEFAULT), htobe16(second), htobe16(third) };
-	struct udlink_endpoint *manager = smp_open(port);
+	const struct test_port *port = &managed->port;
 
 	memcpy(set.data, table, sizeof(table));
-	smp_call(manager, set);
-	udlink_close(manager);
+	smp_call(managed->manager, set);
 	REQUIRE(EVENTUALLY(has_pkey(port, 1, second) && has_pkey(port, 2, third)));
 }
 
 FIXTURE(subnet) {
-	struct test_port near, far;
-	struct identity near_was, far_was;
+	struct managed near, far;
 };
 
 FIXTURE_KINDS(subnet);
 
 FIXTURE_SETUP(subnet)
 {
-	self->near = port_find(NEAR);
-	self->far = port_find(FAR);
-	self->near_was = identity_of(&self->near);
-	self->far_was = identity_of(&self->far);
+	self->near = manage(NEAR);
+	self->far = manage(FAR);
 }
 
 FIXTURE_TEARDOWN(subnet)
 {
-	set_identity(&self->near, self->near_was);
-	set_identity(&self->far, self->far_was);
+	set_identity(&self->near, self->near.was);
+	set_identity(&self->far, self->far.was);
 	set_pkeys(&self->near, 0, 0);
 	set_pkeys(&self->far, 0, 0);
 }
@@ -91,7 +94,7 @@ TEST_F(subnet, a_new_lid_is_announced_and_used)
 	struct udlink_addr was = flow_round_trip(&flow), is;
 	long created = port_counter(&flow.near, "ah_created");
 
-	set_identity(&flow.near, (struct identity){ 100, self->near_was.sm_lid, 0 });
+	set_identity(&self->near, (struct identity){ 100, self->near.was.sm_lid, 0 });
 	await_event(flow.client, UDLINK_EVENT_ADDRESS_CHANGE);
 	is = flow_round_trip(&flow);
 	EXPECT_EQ(100, is.lid);
@@ -104,7 +107,7 @@ TEST_F(subnet, a_peer_with_a_new_lid_is_reached_only_there)
 	struct flow flow = flow_open(variant->kind, 0);
 
 	flow_round_trip(&flow);
-	set_identity(&flow.far, (struct identity){ 104, self->far_was.sm_lid, 0 });
+	set_identity(&self->far, (struct identity){ 104, self->far.was.sm_lid, 0 });
 	await_event(flow.server, UDLINK_EVENT_ADDRESS_CHANGE);
 	EXPECT_EQ(0, flow_status(&flow, &flow.to));
 	EXPECT_TRUE(stays_quiet(flow.server));
@@ -117,10 +120,10 @@ TEST_F(subnet, under_an_lmc_the_answer_uses_the_lids_of_the_request)
 	struct flow flow = flow_open(variant->kind, 0);
 
 	flow.to.path_bits = 3;
-	EXPECT_EQ(self->near_was.lid, flow_round_trip(&flow).lid);
+	EXPECT_EQ(self->near.was.lid, flow_round_trip(&flow).lid);
 
-	set_identity(&flow.near, (struct identity){ 100, self->near_was.sm_lid, 2 });
-	set_identity(&flow.far, (struct identity){ 104, self->far_was.sm_lid, 2 });
+	set_identity(&self->near, (struct identity){ 100, self->near.was.sm_lid, 2 });
+	set_identity(&self->far, (struct identity){ 104, self->far.was.sm_lid, 2 });
 	await_event(flow.client, UDLINK_EVENT_ADDRESS_CHANGE);
 	await_event(flow.server, UDLINK_EVENT_ADDRESS_CHANGE);
 	for (int pair = 0; pair < 16; pair++) {
@@ -169,10 +172,10 @@ TEST_F(subnet, a_new_manager_is_announced_and_traffic_goes_on)
 	struct udlink_port_info info;
 
 	flow_round_trip(&flow);
-	set_identity(&flow.near, (struct identity){ self->near_was.lid, self->far_was.lid, 0 });
+	set_identity(&self->near, (struct identity){ self->near.was.lid, self->far.was.lid, 0 });
 	await_event(flow.client, UDLINK_EVENT_SM_CHANGE);
 	MUST(udlink_query_port(flow.client, 0, &info));
-	EXPECT_EQ(self->far_was.lid, info.sm_lid);
+	EXPECT_EQ(self->far.was.lid, info.sm_lid);
 	flow_round_trip(&flow);
 
 	vhca_raise(&flow.near, "client_reregister");
@@ -208,7 +211,7 @@ TEST_F(subnet, a_second_partition_carries_traffic_whatever_its_index)
 
 TEST_F(subnet, an_endpoint_follows_its_partition_as_it_moves_goes_and_returns)
 {
-	struct udlink_options options = options_for(&self->near);
+	struct udlink_options options = options_for(&self->near.port);
 	struct udlink_endpoint *late;
 	struct flow flow;
 
@@ -217,17 +220,17 @@ TEST_F(subnet, an_endpoint_follows_its_partition_as_it_moves_goes_and_returns)
 	flow = flow_open(variant->kind, BLUE);
 	flow_round_trip(&flow);
 
-	set_pkeys(&flow.near, 0x8006, BLUE);
+	set_pkeys(&self->near, 0x8006, BLUE);
 	await_event(flow.client, UDLINK_EVENT_PKEY_CHANGE);
 	EXPECT_EQ(BLUE, flow_round_trip(&flow).pkey);
 
-	set_pkeys(&flow.near, 0, 0x8006);
+	set_pkeys(&self->near, 0, 0x8006);
 	await_event(flow.client, UDLINK_EVENT_PKEY_CHANGE);
 	EXPECT_EQ(-ENOKEY, flow_status(&flow, &flow.to));
 	options.pkey = BLUE;
 	EXPECT_EQ(-ENOKEY, udlink_open(UDLINK_SERVICE_DATAGRAM, &options, &late));
 
-	set_pkeys(&flow.near, BLUE, 0);
+	set_pkeys(&self->near, BLUE, 0);
 	await_event(flow.client, UDLINK_EVENT_PKEY_CHANGE);
 	EXPECT_EQ(BLUE, flow_round_trip(&flow).pkey);
 }

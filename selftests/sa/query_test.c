@@ -149,7 +149,7 @@ TEST_F(query, a_bad_query_is_refused_and_the_handle_goes_on)
 		{ .attribute = UMAD_SA_ATTR_NODE_REC, .match_len = 1 },
 		{ .attribute = UMAD_SA_ATTR_NODE_REC, .reserved[1] = 1 },
 	};
-	struct udlink_sa_query query = { .attribute = 0x77 };
+	struct udlink_sa_query query = { .attribute = UMAD_ATTR_CLASS_PORT_INFO };
 	struct udlink_sa_table *table;
 
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)

@@ -21,7 +21,7 @@ cat >/tmp/partitions <<END
 Default=0x7fff : ALL=full;
 Blue=0x5, sl=3 : $(vhca guid vhca1)=full, $(vhca guid vhca2)=full;
 END
-check "OpenSM starts" vhca sm-start --Pconfig /tmp/partitions
+check "OpenSM starts" vhca sm-start --qos --Pconfig /tmp/partitions
 check "paths and tables" sa_query_test
 
 check "a GID can be pinged" says '2 received' ping "$gid"

@@ -52,22 +52,19 @@ struct udlink_addr addr_variant(struct udlink_addr addr, unsigned int number)
 	return addr;
 }
 
-static bool is_active(const char *device)
+static bool is_active(const char *device, struct udlink_port_info *info)
 {
-	struct udlink_port_info info;
-
-	return !udlink_find_port(device, &info) && (info.flags & UDLINK_PORT_ACTIVE);
+	return !udlink_find_port(device, info) && (info->flags & UDLINK_PORT_ACTIVE);
 }
 
 struct test_port port_find_named(const char *device)
 {
 	struct test_port port = {};
 
-	if (fabric_is_ib() && !udlink_find_port(device, &port.info) && !port.info.lid)
+	if (!udlink_find_port(device, &port.info) && fabric_is_ib() && !port.info.lid)
 		REQUIRE(!shell("vhca configure"));
-	if (!EVENTUALLY(is_active(device)))
+	if (!(port.info.flags & UDLINK_PORT_ACTIVE) && !EVENTUALLY(is_active(device, &port.info)))
 		FAIL("%s is not active: %s", device, udlink_last_error());
-	MUST(udlink_find_port(device, &port.info));
 	snprintf(port.device, sizeof(port.device), "%s:%u", port.info.ibdev, port.info.port);
 	sprintf(port.sysfs, "/sys/class/udlink/udlink%u", port.info.index);
 	sprintf(port.node, "/dev/infiniband/udlink%u", port.info.index);
@@ -123,7 +120,7 @@ void port_set_link(const struct test_port *port, bool up)
 		vhca_set(port, "link_down", !up);
 	else
 		REQUIRE(!shell("ip link set eth0 %s", up ? "up" : "down"));
-	REQUIRE(EVENTUALLY(is_active(port->device) == up));
+	REQUIRE(EVENTUALLY(is_active(port->device, &(struct udlink_port_info){}) == up));
 	if (up)
 		await_gids(port);
 }

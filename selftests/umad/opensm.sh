@@ -155,9 +155,10 @@ check "the standby takes over" wait_for "$patience" serves "$lid0"
 check "and exits cleanly" vhca sm-stop
 check "and leaves nothing on its port" has_left vhca0
 
-# The sweeps changed the routes, so the stock tools speak again.
+# The cut changed routes and counters, so the stock tools speak again.
 use stock
 record ibroute
+record ibqueryerrors
 use drop-in
 check "ib_umad unloads" rmmod ib_umad
 for tool in "${free_tools[@]}"; do

@@ -16,7 +16,7 @@ passes() {
 	run osmtest --guid "$(vhca guid vhca1)" -t 20000 --inventory /tmp/inventory \
 		--log_file /tmp/osmtest.log --flow "$@" >/tmp/output 2>&1
 	grep -q '^OSMTEST: TEST .* PASS' /tmp/output || { tail -n 20 /tmp/output /tmp/osmtest.log && false; }
-	echo "# $library $* $? $((SECONDS - began)) s"
+	local r=$?; echo "# $library $* $r $((SECONDS - began)) s"; return $r
 }
 
 cd /tmp || exit
