@@ -12,11 +12,13 @@
 
 void udlink_ep_kick(struct udlink_ep *ep)
 {
-	/* The caller's note before the bit; pairs with the barrier in udlink_ep_round(). */
-	smp_mb__before_atomic();
-	set_bit(UDLINK_EP_KICKED, &ep->bits);
-	/* Pairs with udlink_ep_leave(), and with a sleeper's test of the bit. */
-	smp_mb__after_atomic();
+	/*
+	 * Whoever sets the bit sees to the round. This is a full barrier: after the
+	 * caller's note it pairs with udlink_ep_round(), and before the tests below
+	 * with udlink_ep_leave() and with a sleeper's test of the bit.
+	 */
+	if (test_and_set_bit(UDLINK_EP_KICKED, &ep->bits))
+		return;
 	if (!atomic_read(&ep->attendants))
 		queue_work(udlink_poll_wq, &ep->work);
 	else if (waitqueue_active(&ep->sleepers))	/* after the barrier above */

@@ -45,6 +45,7 @@ int udlink_rings_create(struct udlink_ring_pair *rings, struct udlink_setup *set
 		.cq_tail = first,
 		.cq_released = first,
 		.cq_published = first,
+		.cq_event_end = first,
 	};
 	*rings->shared = (struct udlink_rings) {
 		.sq_tail = first,
@@ -121,6 +122,8 @@ bool udlink_cq_push(struct udlink_ring_pair *rings, const struct udlink_cqe *cqe
 	if (cqe->slot_len && !WARN_ON_ONCE(cqe->slot_len > rings->slot_size))
 		memcpy(rings->cq_slots + index * rings->slot_size, data, cqe->slot_len);
 	rings->cq_tail++;
+	if (unlikely(cqe->type == UDLINK_CQE_EVENT))
+		WRITE_ONCE(rings->cq_event_end, rings->cq_tail);
 	return true;
 }
 
@@ -141,6 +144,11 @@ int udlink_rings_unread(const struct udlink_ring_pair *rings)
 	if (tail - head > rings->cq_entries || tail - released > rings->cq_entries)
 		return -EPROTO;
 	return tail - head;
+}
+
+bool udlink_rings_event_among(const struct udlink_ring_pair *rings, u32 unread)
+{
+	return READ_ONCE(rings->cq_published) - READ_ONCE(rings->cq_event_end) < unread;
 }
 
 /* Leaves the cache line alone when nothing changed, since the process spins on it. */

@@ -26,6 +26,7 @@ struct udlink_ring_pair {
 	u32 cq_tail;
 	u32 cq_released;		/* as last seen, and in range */
 	u32 cq_published;		/* the tail that the process can see */
+	u32 cq_event_end;		/* the tail just after the latest event */
 };
 
 /* Takes the sizes from @setup, and fills in its offsets. */
@@ -43,6 +44,8 @@ bool udlink_cq_push(struct udlink_ring_pair *rings, const struct udlink_cqe *cqe
 		    const void *data);
 /* Published completions that the process has not seen, or -EPROTO. Any context. */
 int udlink_rings_unread(const struct udlink_ring_pair *rings);
+/* Whether an event is among the last @unread of them. Without the lock it is a hint. */
+bool udlink_rings_event_among(const struct udlink_ring_pair *rings, u32 unread);
 
 /* Shows our progress to the process. True if there are new completions. */
 bool udlink_rings_publish(struct udlink_ring_pair *rings, u32 flags, u32 sends, u32 recvs);

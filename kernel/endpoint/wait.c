@@ -17,7 +17,9 @@ static int udlink_ep_enter_result(const struct udlink_ep *ep, u32 min_complete)
 		return unread;
 	if (READ_ONCE(ep->error))
 		return unread ?: ep->error;
-	return unread >= min_complete ? unread : -EAGAIN;
+	if (unread >= min_complete || udlink_rings_event_among(&ep->rings, unread))
+		return unread;
+	return -EAGAIN;
 }
 
 static void udlink_ep_sleep(struct udlink_ep *ep, u32 min_complete, ktime_t timeout)

@@ -142,8 +142,11 @@ void udlink_shared_cancel(struct udlink_mad_op *op)
 
 static void udlink_shared_hand_in(struct udlink_mad *mad, struct udlink_mad_op *op)
 {
-	/* If the inbox was not empty, its kick has yet to be answered. */
-	if (llist_add(&op->inbox_node, &mad->inbox))
+	/* Nobody waits for a silent answer that has left. It lies until the next round. */
+	bool awaited = !op->op.silent || op->timeout_ms || op->result.wc_status != IB_WC_SUCCESS;
+
+	llist_add(&op->inbox_node, &mad->inbox);
+	if (awaited)
 		udlink_ep_kick(mad->ep);
 }
 

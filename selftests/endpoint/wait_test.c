@@ -94,6 +94,15 @@ TEST_F(waiting, another_thread_wakes_a_sleeper)
 	EXPECT_EQ(UDLINK_EVENT_WAKE, self->completion.event);
 }
 
+TEST_F(waiting, a_wake_ends_a_wait_for_many)
+{
+	struct udlink_completion done[8];
+
+	thread_start(wake_the_sleeper, self->endpoint);
+	ASSERT_EQ(1, udlink_wait_batch(self->endpoint, done, 8, 8, -1));
+	EXPECT_EQ(UDLINK_EVENT_WAKE, done[0].event);
+}
+
 TEST_F(waiting, the_longest_timeout_does_not_overflow)
 {
 	struct udlink_enter enter = { .min_complete = 1, .timeout_ns = INT64_MAX };

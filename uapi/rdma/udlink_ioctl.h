@@ -63,8 +63,8 @@ struct udlink_setup {
 #define UDLINK_ENTER_WAKE_THREAD	(1U << 0)
 
 /*
- * Takes every published submission, then waits until min_complete entries lie
- * past cq_head. Returns how many do, which is fewer once the time is up.
+ * Takes every published submission, then waits until min_complete entries, or an
+ * event, lie past cq_head. Returns how many entries do, also once the time is up.
  */
 struct udlink_enter {
 	__u32 flags;		/* UDLINK_ENTER_* */

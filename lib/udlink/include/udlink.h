@@ -189,7 +189,7 @@ int udlink_wait(struct udlink_endpoint *endpoint, struct udlink_completion *comp
 /*
  * Like udlink_wait(), but waits for min completions, in one system call. min is
  * from 1 to max, and more than half the completion ring counts as half. When the
- * time is up or a signal comes, it returns those that are ready.
+ * time is up, or a signal or an event comes, it returns those that are ready.
  */
 int udlink_wait_batch(struct udlink_endpoint *endpoint, struct udlink_completion *completions,
 		      size_t min, size_t max, int64_t timeout_us);
