@@ -9,6 +9,7 @@ target_link_libraries(tool_text PRIVATE fmt::fmt)
 
 # The library has the target name "udlink".
 add_executable(udlink_tool
+  bench.cpp
   command.cpp
   devices.cpp
   echo.cpp

@@ -106,4 +106,18 @@ std::string to_json(const PingReport &report)
                                         {"error", or_null(report.error)}}));
 }
 
+std::string to_json(const BenchReport &report)
+{
+    Json rows = Json::array();
+    for (const BenchRow &row : report.rows)
+        rows.push_back({{"mode", row.mode},
+                        {"size", row.size},
+                        {"burst", row.burst},
+                        {"operations", row.operations},
+                        {"per_second", row.latency ? Json(std::round(row.per_second())) : Json()},
+                        {"latency_us", or_null(row.latency)},
+                        {"error", or_null(row.error)}});
+    return document(about(report.port, {{"target", printable(report.target)}, {"rows", rows}}));
+}
+
 } // namespace udlink::tool

@@ -2,6 +2,7 @@
 // The JSON forms, together because their library is slow to compile. Each is one line.
 #pragma once
 
+#include "bench.hpp"
 #include "devices.hpp"
 #include "ping.hpp"
 #include "serve.hpp"
@@ -13,5 +14,6 @@ namespace udlink::tool {
 [[nodiscard]] std::string to_json(const std::vector<PortCounters> &ports);
 [[nodiscard]] std::string to_json(const ServeReport &report);
 [[nodiscard]] std::string to_json(const PingReport &report);
+[[nodiscard]] std::string to_json(const BenchReport &report);
 
 } // namespace udlink::tool

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "bench.hpp"
 #include "devices.hpp"
 #include "ping.hpp"
 #include "run.hpp"
@@ -101,6 +102,16 @@ void add_serve(CLI::App &parent, Action &action)
                "The longest message to answer");
 }
 
+void add_target(CLI::App &app, std::string &target, double &timeout)
+{
+    add_number(app, "-W,--timeout", timeout, 0.001, one_day, "SECONDS",
+               "Time to wait for each reply");
+    app.add_option("TARGET", target,
+                   "An IP address, host name, GID, lid:N, or what 'udlink serve' printed")
+        ->type_name("")
+        ->required();
+}
+
 void add_ping(CLI::App &parent, Action &action)
 {
     auto [app, options] =
@@ -114,13 +125,18 @@ void add_ping(CLI::App &parent, Action &action)
                "Length of a datagram or message");
     add_number(app, "-i,--interval", options.interval, 0, one_day, "SECONDS",
                "Time from one ping to the next");
-    add_number(app, "-W,--timeout", options.timeout, 0.001, one_day, "SECONDS",
-               "Time to wait for each reply");
     app.add_flag("-q,--quiet", options.quiet, "Print no line for each ping");
-    app.add_option("TARGET", options.target,
-                   "An IP address, host name, GID, lid:N, or what 'udlink serve' printed")
-        ->type_name("")
-        ->required();
+    add_target(app, options.target, options.timeout);
+}
+
+void add_bench(CLI::App &parent, Action &action)
+{
+    auto [app, options] = add_subcommand(parent, action, "bench", bench,
+                                         "Measure latency and rate against 'udlink serve'");
+    add_json(app, options.json);
+    add_number(app, "-t,--time", options.time, 0.001, one_day, "SECONDS", "Time for each row");
+    add_number(app, "--max-size", options.max_size, 1, 1 << 30, "BYTES", "The longest message");
+    add_target(app, options.target, options.timeout);
 }
 
 void add_sweep_limits(CLI::App &app, sweep::Limits &limits)
@@ -198,6 +214,7 @@ int run_command_line(int argc, char **argv)
     add_stat(app, action);
     add_serve(app, action);
     add_ping(app, action);
+    add_bench(app, action);
     add_sweep(app, action);
     add_run(app, action, take_command(argc, argv));
 

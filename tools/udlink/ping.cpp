@@ -75,11 +75,21 @@ std::string summarise(const PingReport &report)
     return text + '\n';
 }
 
-void send_pings(const PingOptions &options, Pinger &pinger, PingReport &report)
+} // namespace
+
+PingReport send_pings(const PingOptions &options, Pinger &pinger)
 {
+    PingReport report{};
+    report.port = pinger.port();
+    report.target = options.target;
+    report.mode = options.mode;
+    report.size = pinger.size();
+
+    const auto start = Clock::now();
+    const auto end = options.duration ? after(start, options.duration) : Clock::time_point::max();
     RoundTrips round_trips;
-    for (auto next = Clock::now();
-         (!options.count || report.sent < options.count) && sleep_until(next);) {
+    for (auto next = start;
+         (!options.count || report.sent < options.count) && next < end && sleep_until(next);) {
         next = after(Clock::now(), options.interval);
         const Outcome outcome = pinger.ping(report.sent + 1);
         if (outcome.kind == Outcome::lost && interrupted())
@@ -98,24 +108,18 @@ void send_pings(const PingOptions &options, Pinger &pinger, PingReport &report)
             break;
     }
     report.latency = round_trips.summary();
+    return report;
 }
-
-} // namespace
 
 int ping(const PingOptions &options)
 {
     catch_interrupts();
     const std::unique_ptr<Pinger> pinger = make_pinger(options);
-    PingReport report{};
-    report.port = pinger->port();
-    report.target = options.target;
-    report.mode = options.mode;
-    report.size = pinger->size();
     if (!options.json)
-        print(fmt::format("{} ping from {} to {}\n", options.mode, port_name(report.port),
+        print(fmt::format("{} ping from {} to {}\n", options.mode, port_name(pinger->port()),
                           printable(options.target)));
 
-    send_pings(options, *pinger, report);
+    const PingReport report = send_pings(options, *pinger);
     print(options.json ? to_json(report) : summarise(report));
     if (report.received && !report.corrupted)
         return exit_ok;

@@ -17,6 +17,8 @@ struct PingOptions {
     size_t size = 56;
     double interval = 0.2;
     double timeout = 2;
+    uint32_t burst = 1;  // MADs or messages that leave together, and count as one ping
+    double duration = 0; // seconds after which no further ping starts; 0: no limit
 };
 
 // Round trips, in microseconds.
@@ -36,6 +38,9 @@ struct PingReport {
     std::string error; // why the last ping that failed did
 };
 
+class Pinger;
+
+[[nodiscard]] PingReport send_pings(const PingOptions &options, Pinger &pinger);
 [[nodiscard]] int ping(const PingOptions &options);
 
 } // namespace udlink::tool

@@ -141,8 +141,9 @@ private:
 class MadPinger final : public Pinger {
 public:
     explicit MadPinger(const PingOptions &options)
-        : try_(one_try(options)), endpoint_(options_for(options.device))
+        : try_(one_try(options)), burst_(options.burst), endpoint_(options_for(options.device))
     {
+        try_.flags = UDLINK_MORE;
         if (options.size > UDLINK_MAD_SIZE)
             throw Error(EMSGSIZE, "a MAD always has 256 bytes; for more, use --mode dgram or msg");
         require_active(port());
@@ -158,18 +159,39 @@ public:
     // A reply with any status shows that the node is there.
     Outcome ping(uint64_t) override
     {
-        umad_packet reply;
         const auto start = Clock::now();
+        int error = 0;
         try {
-            endpoint_.call(agent_, to_, bytes_of(request_), space_of(reply), try_);
-        } catch (const Error &error) {
-            return failure(error.code().value(), check_target);
+            uint32_t asked = 0;
+            while (asked < burst_ && endpoint_.send(agent_, to_, bytes_of(request_), try_))
+                asked++;
+            error = await_replies(asked, asked < burst_ ? EAGAIN : 0);
+        } catch (const Error &refusal) {
+            error = refusal.code().value();
         }
+        if (error)
+            return failure(error, check_target);
         return {Outcome::answered, "", Clock::now() - start};
     }
 
 private:
+    // Returns the last errno among them, or else the one given.
+    int await_replies(uint32_t count, int error)
+    {
+        std::array<Completion, 16> space;
+        while (count) {
+            if (interrupted())
+                return EINTR;
+            for (const Completion &done : endpoint_.wait(space)) {
+                count -= done.type == UDLINK_OP_MAD_SEND;
+                error = done.status ? -done.status : error;
+            }
+        }
+        return error;
+    }
+
     MadOptions try_;
+    uint32_t burst_;
     MadEndpoint endpoint_;
     uint32_t agent_ = 0;
     Address to_{};
@@ -294,8 +316,8 @@ public:
         if (options.size > limit)
             throw Error(EMSGSIZE,
                         fmt::format("a message has at most {} bytes; give a lower -s", limit));
-        sent_.resize(options.size);
-        echoed_.resize(options.size);
+        sent_.resize(options.size * options.burst);
+        echoed_.resize(sent_.size());
 
         const std::string &target = options.target;
         const size_t separator = target.find(address_separator);
@@ -332,6 +354,11 @@ private:
                             limit)};
     }
 
+    [[nodiscard]] std::span<std::byte> piece(std::span<std::byte> burst, uint64_t index) const
+    {
+        return burst.subspan(index * options_.size, options_.size);
+    }
+
     Outcome exchange(uint64_t sequence) override
     {
         // Only closing is sure to take back the buffers of a ping that was given up.
@@ -341,13 +368,17 @@ private:
         }
         fill_pattern(sent_, sequence);
         fill_pattern(echoed_, ~sequence);
-        under_way_ = 2;
-        const MessageOptions both = {.tag = sequence, .flags = UDLINK_MORE};
+        under_way_ = 2 * options_.burst;
         const auto start = Clock::now();
-        if (!endpoint_.receive(peer_, echoed_, both) || !endpoint_.send(peer_, sent_, both))
-            return failure(EAGAIN, check_server);
+        for (uint64_t i = 0; i < options_.burst; i++) {
+            const MessageOptions both = {
+                .tag = sequence * options_.burst + i, .flags = UDLINK_MORE, .user_data = i};
+            if (!endpoint_.receive(peer_, piece(echoed_, i), both) ||
+                !endpoint_.send(peer_, piece(sent_, i), both))
+                return failure(EAGAIN, check_server);
+        }
 
-        std::optional<Outcome> outcome;
+        Outcome outcome = {Outcome::answered, ""};
         return await(endpoint_, start,
                      [&](const Completion &done, Clock::duration time) -> std::optional<Outcome> {
                          if (done.type != UDLINK_OP_MSG_SEND && done.type != UDLINK_OP_MSG_RECV)
@@ -355,11 +386,12 @@ private:
                          under_way_--;
                          if (done.status && done.status != -EMSGSIZE)
                              return failure(-done.status, check_server, &done);
-                         if (done.type == UDLINK_OP_MSG_RECV)
+                         if (done.type == UDLINK_OP_MSG_RECV && outcome.kind == Outcome::answered)
                              outcome = done.flags & UDLINK_CQE_IMM
                                            ? too_long(done.imm)
-                                           : compare(sent_, payload(done), done.full_len, time);
-                         return under_way_ ? std::nullopt : outcome;
+                                           : compare(piece(sent_, done.user_data), payload(done),
+                                                     done.full_len, time);
+                         return under_way_ ? std::nullopt : std::optional(outcome);
                      });
     }
 
@@ -367,7 +399,7 @@ private:
     MessageEndpoint endpoint_;
     MessageAddress server_{};
     uint32_t peer_ = 0;
-    int under_way_ = 0;
+    uint32_t under_way_ = 0;
 };
 
 } // namespace
