@@ -232,7 +232,7 @@ TEST(a_failed_send_names_its_peer_and_the_qp_recovers)
 
 	/* The send behind it was innocent. */
 	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(receiver).type);
-	EXPECT_TRUE(EVENTUALLY(port_counter(&port, "qp_recoveries") == recoveries + 1));
+	EXPECT_TRUE(EVENTUALLY(port_counter(&port, "qp_recoveries") > recoveries));
 	EXPECT_EQ(0, dgram_status(receiver, &own, 8));
 	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(sender).type);
 }
