@@ -2,7 +2,8 @@
 # shellcheck shell=bash
 #
 # Tagged messages between two processes. One program drives all three libraries,
-# over the same IPv6 GID and MTU, and checks every payload.
+# over the same IPv6 GID and MTU, and checks every payload. Of the three, only
+# udlink can take a batch of operations in one call, and the program lets it.
 
 # shellcheck source=selftests/bench/tagged/peers.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../tagged/peers.sh"
@@ -13,8 +14,9 @@ beside_peers() {
 		"peer:verbs;ofi_rxd=$2 'verbs;ofi_rxd' $3"
 }
 
+# The port's default cap on the poll time would let a spinning udlink sleep.
 tagged() {
-	with_peer_settings bench-tagged "$@"
+	echo 1000000 >/sys/class/udlink/udlink0/poll_max_us && with_peer_settings bench-tagged "$@"
 }
 
 beside_peers tagged-latency tagged 'latency 64' unit=us target='>=1.2' \

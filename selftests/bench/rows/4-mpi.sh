@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 #
 # Open MPI's ofi MTL on each provider: two spinning ranks in one guest.
+# NetPIPE checks no payload while it times; selftests/fabric runs its integrity check.
 
 # shellcheck source=selftests/bench/tagged/peers.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../tagged/peers.sh"
@@ -19,9 +20,9 @@ netpipe() {
 		awk "{ seconds = \$3; print \"result value=\" $4 }" /tmp/np.out
 }
 
-# beside_rxd NAME FUNCTION ARGUMENTS SETTING...
+# beside_rxd NAME FUNCTION ARGUMENTS SETTING...: few rounds, as a job is slow to start.
 beside_rxd() {
-	row "$1" "${@:4}" udlink="$2 udlink $3" "peer:verbs;ofi_rxd=$2 'verbs;ofi_rxd' $3"
+	row "$1" rounds=3 "${@:4}" udlink="$2 udlink $3" "peer:verbs;ofi_rxd=$2 'verbs;ofi_rxd' $3"
 }
 
 beside_rxd mpi-netpipe-latency netpipe '64 300 seconds*1e6' unit=us \
@@ -31,4 +32,4 @@ beside_rxd mpi-netpipe-bandwidth netpipe '1048576 3 1.048576/seconds' unit=MB/s 
 	title='NetPIPE, 1 MiB'
 
 beside_rxd mpi-overlap two_ranks bench-overlap unit=% \
-	title='Share of a 2 MiB MPI_Irecv that computing does not hide'
+	title='Share of a 2 MiB MPI_Irecv left to do after computing'

@@ -2,14 +2,14 @@
 # shellcheck shell=bash
 
 # with_peer_settings COMMAND...: equal conditions for udlink, UCX and rxd.
-# UCX's UD transport hangs on soft-RoCE over IPv4, so all use the IPv6 GID.
+# All keep to UD, and to the IPv6 GID, since UCX hangs on soft-RoCE over IPv4.
 # UCX is faster without rendezvous, which has no RDMA to use here, and rxd with a wider window.
 with_peer_settings() {
 	local gid
 
 	gid=$(grep -l ^2001: /sys/class/infiniband/rxe0/ports/1/gids/[0-7])
 	gid=${gid##*/}
-	UDLINK_GID_INDEX=$gid UCX_IB_GID_INDEX=$gid FI_VERBS_GID_IDX=$gid \
+	UDLINK_RC_QPS=0 UDLINK_GID_INDEX=$gid UCX_IB_GID_INDEX=$gid FI_VERBS_GID_IDX=$gid \
 		UCX_TLS=ud_verbs UCX_NET_DEVICES=rxe0:1 UCX_MODULES=ib UCX_RNDV_THRESH=inf \
 		FI_OFI_RXD_MAX_UNACKED=${FI_OFI_RXD_MAX_UNACKED:-256} \
 		FI_PROVIDER=udlink,verbs,ofi_rxd FI_VERBS_DGRAM_USE_NAME_SERVER=0 "$@"
