@@ -2,3 +2,5 @@
 
 udlink_gtest(sweep_test files_test.cpp model_fabric.cpp survey_test.cpp)
 target_link_libraries(sweep_test PRIVATE sweep_core)
+
+udlink_guest_tests(query_test)
