@@ -187,7 +187,9 @@ void ModelFabric::send(uint64_t id, const Query &query)
 
     // Probes come by many paths, and nobody knows yet where they end.
     const ModelNode *agent = query.attribute == Attribute::node_info ? nullptr : node;
-    note_load(pending_.emplace(time + delay, Pending{reply, query.is_smp(), agent})->second);
+    port_free_at_ = std::max(port_free_at_, time) + service_time;
+    note_load(
+        pending_.emplace(port_free_at_ + delay, Pending{reply, query.is_smp(), agent})->second);
 }
 
 void ModelFabric::note_load(const Pending &added)

@@ -61,6 +61,8 @@ public:
 
     SurveyOptions options;
     size_t window = 256;
+    // What each query takes on the local port, which they all share.
+    std::chrono::milliseconds service_time{0};
     Clock::time_point time;
     // The most that were on the wire at once.
     size_t most_queries = 0;
@@ -79,6 +81,7 @@ private:
     void note_load(const Pending &added);
 
     std::deque<ModelNode> nodes_;
+    Clock::time_point port_free_at_;
     uint16_t next_lid_ = 1;
     std::map<uint16_t, std::pair<ModelNode *, uint8_t>> lids_;
     std::multimap<Clock::time_point, Pending> pending_;

@@ -268,6 +268,18 @@ TEST_F(Tree, ReadsPort0OnlyWhereItIsEnhanced)
     EXPECT_THAT(problems(model.sweep()), ElementsAre("errors leaf1:0 - VL15Dropped 2"));
 }
 
+TEST_F(Tree, SparesAQueryAPortIfTrafficIsNotShown)
+{
+    model["host1"].ports[1].narrow = {{IB_PC_ERR_SYM_F, 1}};
+    const Report full = model.sweep();
+    model.options.read_traffic = false;
+    const Report brief = model.sweep();
+
+    EXPECT_EQ(problems(brief), problems(full));
+    EXPECT_EQ(brief.summary.ports_read, full.summary.ports_read);
+    EXPECT_EQ(brief.fabric.queries, full.fabric.queries - full.summary.ports_read);
+}
+
 TEST_F(Tree, AppliesThresholds)
 {
     Site site;
@@ -378,6 +390,14 @@ TEST_F(LargeTree, ASlowSwitchIsNotGivenMore)
     EXPECT_EQ(model.most_queries, 20U);
 }
 
+TEST_F(LargeTree, ASlowPortIsNotGivenMore)
+{
+    model.service_time = 4ms;
+    model.window = 4096;
+    EXPECT_THAT(problems(model.sweep()), IsEmpty());
+    EXPECT_LE(model.most_queries, 128U + 16);
+}
+
 TEST_F(LargeTree, SilentHostsCostOneRetryCycle)
 {
     const double healthy = model.sweep().fabric.duration.count();
@@ -420,6 +440,19 @@ TEST_F(LargeTree, IsDrawnInAFewBoxesWithItsProblemsApart)
     EXPECT_THAT(folded, HasSubstr("49 switches\\nleaf0 ... leaf49\\n1960 host links"));
     EXPECT_THAT(folded, testing::ContainsRegex("red3.*errors: host77 port 1"));
     EXPECT_GT(std::ranges::count(format_dot(report, false), '\n'), 2054 + 2200);
+}
+
+TEST_F(Tree, ALinkIsDrawnOnceWithAllItsProblems)
+{
+    const auto lines = [&] { return std::ranges::count(format_dot(model.sweep(), true), '\n'); };
+    const auto healthy = lines();
+    ModelPort &port = model["host1"].ports[1];
+
+    port.narrow = {{IB_PC_ERR_SYM_F, 1}};
+    port.peer->ports[port.peer_port].narrow = {{IB_PC_ERR_RCV_F, 2}};
+    EXPECT_EQ(lines(), healthy);
+    EXPECT_THAT(format_dot(model.sweep(), true),
+                testing::ContainsRegex("SymbolErrorCounter 1[^\n]*PortRcvErrors 2"));
 }
 
 TEST_F(Tree, DescriptionsStayText)

@@ -70,15 +70,21 @@ Guid port_guid(const udlink_port_info &port)
     return guid;
 }
 
-Fabric sweep_once(MadTransport &transport, const Limits &limits, const MKeys &keys)
+bool shows_traffic(const SweepOptions &options)
+{
+    return options.json || options.format == "json" || options.format == "prometheus";
+}
+
+Fabric sweep_once(MadTransport &transport, const SweepOptions &options, const MKeys &keys)
 {
     const udlink_port_info port = transport.port();
     Progress progress;
 
-    return survey(transport, {.limits = limits,
+    return survey(transport, {.limits = options.limits,
                               .keys = keys,
                               .local_port_guid = port_guid(port),
                               .read_counters = bool(port.flags & UDLINK_PORT_ACTIVE),
+                              .read_traffic = shows_traffic(options),
                               .progress = [&](size_t nodes, uint64_t sent, size_t unfinished) {
                                   if (interrupted())
                                       throw Interrupted();
@@ -121,7 +127,7 @@ int run_sweep(const SweepOptions &options)
     try {
         for (uint64_t done = 1;; ++done) {
             const Clock::time_point next = after(Clock::now(), options.interval);
-            Report report = make_report(sweep_once(transport, options.limits, keys), site);
+            Report report = make_report(sweep_once(transport, options, keys), site);
 
             if (last)
                 report.changes = compare(*last, report, site);

@@ -68,6 +68,14 @@ struct Bundle {
     size_t problems = 0;
 };
 
+// A link that has a line of its own, for its problems.
+struct Mark {
+    size_t near = 0;
+    size_t far = 0;
+    bool present = true;
+    std::vector<std::string> lines;
+};
+
 class Picture {
 public:
     Picture(const Report &report, bool fold);
@@ -89,7 +97,7 @@ private:
     std::map<Guid, size_t> box_of_;
     std::map<std::pair<size_t, size_t>, Bundle> bundles_;
     std::set<End> marked_;
-    std::string marked_lines_;
+    std::map<std::pair<End, End>, Mark> marks_;
     size_t spelled_out_;
 };
 
@@ -175,15 +183,20 @@ void Picture::spell_out(const Problem &problem)
         return;
     }
 
-    const size_t far = box_for(problem.far, std::max(boxes_[near].layer, 1U) - 1);
-    const bool present = problem.kind != ProblemKind::missing && !problem.beyond;
-    const std::string heading =
-        fmt::format("{}: {} port {}", name_of(problem.kind), problem.at.name, problem.at.port);
+    const End far_end = problem.far.value_or(problem.at);
+    Mark &mark = marks_[std::minmax<End>(problem.at, far_end)];
 
-    if (present)
+    if (mark.lines.empty()) {
+        mark.near = near;
+        mark.far = box_for(problem.far, std::max(boxes_[near].layer, 1U) - 1);
+    }
+    if (problem.kind == ProblemKind::missing || problem.beyond)
+        mark.present = false;
+    else
         marked_.insert(problem.at);
-    marked_lines_ += line_text(near, far, std::string(bad_line) + (present ? "" : ", style=dashed"),
-                               {heading, problem.detail});
+    mark.lines.push_back(
+        fmt::format("{}: {} port {}", name_of(problem.kind), problem.at.name, problem.at.port));
+    mark.lines.push_back(problem.detail);
 }
 
 void Picture::count(const Problem &problem)
@@ -221,15 +234,15 @@ std::string Picture::box_text(size_t index) const
                        group ? "box3d" : "box", box.absent ? absent_box : style);
 }
 
-// Each line runs from the higher layer to the lower, which puts the layers in order.
+// Each line runs from the higher layer to the lower, which puts the layers in order. One within
+// a layer sets its boxes apart too: Graphviz would print the labels of such lines over each other.
 std::string Picture::line_text(size_t a, size_t b, std::string_view style,
                                const std::vector<std::string> &lines) const
 {
-    if (boxes_[a].layer < boxes_[b].layer)
+    if (std::pair(boxes_[a].layer, b) < std::pair(boxes_[b].layer, a))
         std::swap(a, b);
-    return fmt::format("    n{} -- n{} [{}{}{}];\n", a, b, style,
-                       lines.empty() ? "" : ", label=" + label(lines),
-                       boxes_[a].layer == boxes_[b].layer ? ", constraint=false" : "");
+    return fmt::format("    n{} -- n{} [{}{}];\n", a, b, style,
+                       lines.empty() ? "" : ", label=" + label(lines));
 }
 
 std::string Picture::text() const
@@ -258,7 +271,11 @@ std::string Picture::text() const
             lines.push_back(count_of(bundle.problems, "problem", "problems"));
         text += line_text(ends.first, ends.second, bundle.problems ? bad_line : good_line, lines);
     }
-    return text + marked_lines_ + "}\n";
+    for (const auto &[ends, mark] : marks_)
+        text +=
+            line_text(mark.near, mark.far,
+                      std::string(bad_line) + (mark.present ? "" : ", style=dashed"), mark.lines);
+    return text + "}\n";
 }
 
 } // namespace

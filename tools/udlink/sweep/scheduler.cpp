@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A query that has had no answer for a tenth of the timeout is overdue. It is in nobody's
-// buffers by then, so it leaves its lane's window, and silent nodes wait side by side while the
-// sweep goes on. It keeps its place at its own target, which may merely be slow.
+// A query is overdue once it has waited a tenth of the timeout, and far longer than others have
+// had to. It is in nobody's buffers by then, so it leaves its lane's window, and silent nodes wait
+// side by side while the sweep goes on. It keeps its place at its own target, which may be slow.
 #include "scheduler.hpp"
 
 #include <fmt/core.h>
@@ -13,6 +13,9 @@ namespace udlink::tool::sweep {
 namespace {
 
 constexpr unsigned overdue_fraction = 10;
+// Where everything is slow the queries are queueing, and more of them would make it worse.
+constexpr int overdue_latencies = 3;
+constexpr int latency_smoothing = 8;
 constexpr std::chrono::milliseconds longest_wait{100};
 
 Answer failed(const Query &query, int error, std::optional<uint16_t> status)
@@ -79,9 +82,7 @@ void Scheduler::offer_turn(Lane &lane, Target &target) const
 
 void Scheduler::fill(Lane &lane)
 {
-    const Clock::time_point overdue_at =
-        transport_.now() +
-        std::chrono::ceil<Clock::duration>(Seconds(limits_.timeout / overdue_fraction));
+    const Clock::time_point now = transport_.now();
 
     while (!lane.turns.empty() && lane.in_flight < lane.window &&
            flights_.size() < transport_.capacity()) {
@@ -93,8 +94,8 @@ void Scheduler::fill(Lane &lane)
             continue;
 
         transport_.send(next_id_, target.waiting.front().query);
-        flights_.emplace(next_id_++, Flight{std::move(target.waiting.front()), &lane, &target,
-                                            overdue_at, target.answers});
+        flights_.emplace(next_id_++, Flight{std::move(target.waiting.front()), &lane, &target, now,
+                                            target.answers});
         target.waiting.pop_front();
         ++target.in_flight;
         ++lane.in_flight;
@@ -118,15 +119,25 @@ void Scheduler::release(const Flight &flight, bool finished, bool overdue) const
 // Returns how long to wait before looking again.
 Clock::duration Scheduler::release_overdue()
 {
-    const Clock::time_point now = transport_.now();
+    const Clock::duration patience =
+        std::max(std::chrono::ceil<Clock::duration>(Seconds(limits_.timeout / overdue_fraction)),
+                 usual_latency_ * overdue_latencies);
+    const Clock::time_point cutoff = transport_.now() - patience;
 
     for (auto next = flights_.lower_bound(first_timely_id_); next != flights_.end(); ++next) {
-        if (next->second.overdue_at > now)
-            return std::min<Clock::duration>(next->second.overdue_at - now, longest_wait);
+        if (next->second.sent_at > cutoff)
+            return std::min<Clock::duration>(next->second.sent_at - cutoff, longest_wait);
         release(next->second, false, true);
         first_timely_id_ = next->first + 1;
     }
     return longest_wait;
+}
+
+// A reply that needed a second try tells of loss, not of queues.
+void Scheduler::note_latency(Clock::duration latency)
+{
+    if (latency < Seconds(limits_.timeout))
+        usual_latency_ += (latency - usual_latency_) / latency_smoothing;
 }
 
 void Scheduler::complete(const Reply &reply)
@@ -148,6 +159,7 @@ void Scheduler::complete(const Reply &reply)
     }
 
     ++flight.target->answers;
+    note_latency(transport_.now() - flight.sent_at);
     const std::optional<uint16_t> status = decode_status(job.query, reply.mad);
     if (status == IB_MAD_STS_OK) {
         finish(job, {&reply.mad, {}});

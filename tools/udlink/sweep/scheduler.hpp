@@ -56,7 +56,7 @@ private:
         Job job;
         Lane *lane;
         Target *target;
-        Clock::time_point overdue_at;
+        Clock::time_point sent_at;
         uint64_t answers_before;
     };
 
@@ -64,6 +64,7 @@ private:
     void fill(Lane &lane);
     void release(const Flight &flight, bool finished, bool overdue) const;
     [[nodiscard]] Clock::duration release_overdue();
+    void note_latency(Clock::duration latency);
     void complete(const Reply &reply);
     void finish(const Job &job, const Answer &answer);
     void abandon(Target &target, const Answer &answer);
@@ -77,6 +78,7 @@ private:
     uint64_t next_id_ = 0;
     uint64_t first_timely_id_ = 0; // earlier flights are overdue
     size_t unfinished_ = 0;
+    Clock::duration usual_latency_{};
 };
 
 } // namespace udlink::tool::sweep

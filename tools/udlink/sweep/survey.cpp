@@ -268,6 +268,9 @@ void Survey::on_class_port_info(Agent &agent, uint8_t, const Answer &answer)
         return;
     // Some agents refuse this attribute and still have counters.
     agent.plan = answer.mad ? decode_class_port_info(*answer.mad) : mandatory_counters();
+    for (size_t i = 0; i < counter_count && !options_.read_traffic; ++i)
+        if (counter_kinds[i].is_traffic())
+            agent.plan->narrow[i] = agent.plan->wide[i] = false;
 
     if (!node.is_switch())
         return read_counters(agent, agent.end.port);

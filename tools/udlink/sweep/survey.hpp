@@ -12,6 +12,7 @@ struct SurveyOptions {
     MKeys keys;
     Guid local_port_guid = 0;
     bool read_counters = true; // needs the local port to be active
+    bool read_traffic = true;  // on most ports it takes a query of its own
     // Called often, and may throw to end the sweep.
     std::function<void(size_t nodes, uint64_t sent, size_t unfinished)> progress;
 };
