@@ -19,7 +19,9 @@ udlink-y += $(addprefix kernel/mad/, agent.o lane_alt.o lane_shared.o long.o \
 udlink-y += $(addprefix kernel/message/, buffer.o ioctl.o link.o operation.o \
 	pager.o region.o service.o)
 udlink-y += $(addprefix kernel/message/protocol/, ack.o credit.o delivery.o \
-	incoming.o match.o outgoing.o pacing.o path.o peer.o protocol.o \
-	receive.o session.o stock.o table.o timer.o transmit.o wire.o)
+	expose.o fetch.o incoming.o lane.o match.o outgoing.o pacing.o path.o \
+	peer.o protocol.o receive.o session.o stock.o table.o timer.o \
+	transmit.o wire.o)
+udlink-y += $(addprefix kernel/message/rc/, charge.o conn.o hub.o window.o)
 
 include $(src)/kernel/compat/probes.mk

@@ -11,6 +11,7 @@
 
 #include "message/message.h"
 #include "message/protocol/host.h"
+#include "message/rc/rc.h"
 #include "port/qp.h"
 
 struct udlink_region;
@@ -69,6 +70,7 @@ struct udlink_msg_service {
 	u8 traffic_class;
 	struct udlink_msg_link links[UDLINK_MAX_RAILS];
 	struct udlink_pager pager;
+	struct udlink_rc rc;
 	struct xarray regions;
 };
 
@@ -86,6 +88,8 @@ static inline struct udlink_msg_op *udlink_msg_op_of(struct udlink_op *op)
 int __must_check udlink_links_open(struct udlink_msg_service *msg);
 void udlink_links_refresh(struct udlink_msg_service *msg);
 void udlink_links_publish(struct udlink_msg_service *msg);
+void udlink_link_route(const struct udlink_msg_service *msg, const struct udlink_rail *rail,
+		       const struct udlink_wire_rail *to, struct udlink_addr *addr);
 void udlink_link_detach(struct udlink_rail *rail, int error);
 
 /* operation.c */
@@ -116,6 +120,7 @@ void udlink_regions_destroy(struct udlink_msg_service *msg);
 struct udlink_region *udlink_region_get(struct udlink_msg_service *msg, u32 number, u64 start,
 					u64 length);
 void udlink_region_put(struct udlink_region *region);
+struct page **udlink_region_pages(struct udlink_region *region, unsigned long address);
 void udlink_region_copy(struct udlink_region *region, unsigned long address, void *data, u32 size,
 			bool to_region);
 

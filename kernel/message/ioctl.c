@@ -43,18 +43,23 @@ static int udlink_msg_configure(struct udlink_msg_service *msg, union udlink_msg
 	struct udlink_proto_config config = msg->proto.config;
 	struct udlink_msg_config *asked = &arg->config;
 
-	if (asked->unexpected_bytes > UDLINK_MAX_BUDGET || asked->eager_max > UDLINK_WIRE_MAX_EAGER)
+	if (asked->unexpected_bytes > UDLINK_MAX_BUDGET || asked->eager_max > UDLINK_WIRE_MAX_EAGER ||
+	    (asked->rc_qps > UDLINK_MSG_MAX_RC_QPS && asked->rc_qps != UDLINK_MSG_NO_RC) ||
+	    asked->reserved)
 		return -EINVAL;
 	config.budget = asked->unexpected_bytes ?: config.budget;
 	config.eager_limit = asked->eager_max ?: config.eager_limit;
 	config.timeout = (u64)asked->peer_timeout_ms * NSEC_PER_MSEC ?: config.timeout;
+	config.lanes = asked->rc_qps == UDLINK_MSG_NO_RC ? 0 : asked->rc_qps ?: config.lanes;
 	udlink_proto_configure(&msg->proto, &config);
+	udlink_rc_tidy(msg);
 
 	*asked = (struct udlink_msg_config) {
 		.unexpected_bytes = config.budget,
 		.eager_max = config.eager_limit,
 		.peer_timeout_ms = div_u64(config.timeout, NSEC_PER_MSEC),
 		.max_msg_size = UDLINK_WIRE_MAX_LENGTH,
+		.rc_qps = config.lanes ?: UDLINK_MSG_NO_RC,
 	};
 	return 0;
 }

@@ -108,6 +108,7 @@ void udlink_link_detach(struct udlink_rail *rail, int error)
 		return;
 	link = &msg->links[rail->index];
 	udlink_proto_set_rail(&msg->proto, rail->index, &link->address, false);
+	udlink_rc_tidy(msg);
 	if (link->packet)
 		udlink_packet_put(link->packet);
 	link->packet = NULL;
@@ -129,8 +130,8 @@ void *udlink_host_packet(struct udlink_proto *proto, u32 rail)
 	return NULL;
 }
 
-static void udlink_link_route(const struct udlink_msg_service *msg, const struct udlink_rail *rail,
-			      const struct udlink_wire_rail *to, struct udlink_addr *addr)
+void udlink_link_route(const struct udlink_msg_service *msg, const struct udlink_rail *rail,
+		       const struct udlink_wire_rail *to, struct udlink_addr *addr)
 {
 	const struct udlink_msg_link *link = &msg->links[rail->index];
 	const size_t prefix = sizeof_field(union ib_gid, global.subnet_prefix);
@@ -228,7 +229,8 @@ int udlink_links_open(struct udlink_msg_service *msg)
 		/* A rail with no GID yet must still look sound in a HELLO. */
 		udlink_link_describe(rail, no_gid, 0, rail->qp->ibqp->qp_num,
 				     &msg->links[i].address);
-		udlink_proto_add_rail(&msg->proto, rail->qp->attr.rx_depth);
+		udlink_proto_add_rail(&msg->proto, rail->qp->attr.rx_depth,
+				      udlink_rc_supported(rail->port));
 	}
 	udlink_links_refresh(msg);
 	return 0;

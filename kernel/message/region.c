@@ -152,10 +152,16 @@ void udlink_region_put(struct udlink_region *region)
 	region->users--;
 }
 
+/* From the page that holds @address on. */
+struct page **udlink_region_pages(struct udlink_region *region, unsigned long address)
+{
+	return &region->pages[PFN_DOWN(address) - PFN_DOWN(region->start)];
+}
+
 void udlink_region_copy(struct udlink_region *region, unsigned long address, void *data, u32 size,
 			bool to_region)
 {
-	struct page **page = &region->pages[PFN_DOWN(address) - PFN_DOWN(region->start)];
+	struct page **page = udlink_region_pages(region, address);
 	size_t offset = offset_in_page(address), part;
 
 	for (; size; size -= part, data += part, offset = 0, page++) {

@@ -36,6 +36,13 @@ static const enum udlink_counter_id udlink_msg_counters[UDLINK_STATS] = {
 	[UDLINK_STAT_CREDIT_WAITS]	= UDLINK_C_CREDIT_WAITS,
 	[UDLINK_STAT_PEERS]		= UDLINK_C_PEERS,
 	[UDLINK_STAT_PEER_FAILURES]	= UDLINK_C_PEER_FAILURES,
+	[UDLINK_STAT_LANE_CONNECTS]	= UDLINK_C_RC_CONNECTS,
+	[UDLINK_STAT_LANE_EVICTIONS]	= UDLINK_C_RC_EVICTIONS,
+	[UDLINK_STAT_LANE_FAILURES]	= UDLINK_C_RC_FAILURES,
+	[UDLINK_STAT_LANE_PIN_FAILURES]	= UDLINK_C_RC_PIN_FAILURES,
+	[UDLINK_STAT_LANE_FALLBACKS]	= UDLINK_C_RC_FALLBACKS,
+	[UDLINK_STAT_LANE_READ_BYTES]	= UDLINK_C_RC_READ_BYTES,
+	[UDLINK_STAT_LANE_EXPOSED_BYTES] = UDLINK_C_RC_EXPOSED_BYTES,
 	[UDLINK_STAT_EXPECTED]		= UDLINK_C_EXPECTED_MESSAGES,
 	[UDLINK_STAT_EXPECTED_BYTES]	= UDLINK_C_EXPECTED_BYTES,
 	[UDLINK_STAT_UNEXPECTED]	= UDLINK_C_UNEXPECTED_MESSAGES,
@@ -83,6 +90,8 @@ static int udlink_msg_open(struct udlink_ep *ep, const struct udlink_setup *setu
 		.announcements = UDLINK_PROTO_ANNOUNCEMENTS,
 		.eager_limit = UDLINK_PROTO_EAGER_LIMIT,
 		.mtu = UDLINK_MAX_MTU,
+		.lanes = UDLINK_PROTO_LANES,
+		.lane_calm = UDLINK_PROTO_LANE_CALM,
 	};
 	struct udlink_msg_service *msg = kzalloc(sizeof(*msg), GFP_KERNEL_ACCOUNT);
 	int err;
@@ -94,6 +103,7 @@ static int udlink_msg_open(struct udlink_ep *ep, const struct udlink_setup *setu
 	msg->sl = setup->sl;
 	msg->traffic_class = setup->traffic_class;
 	udlink_pager_init(&msg->pager);
+	udlink_rc_init(&msg->rc);
 	xa_init_flags(&msg->regions, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 
 	err = udlink_proto_init(&msg->proto, &config);
@@ -123,7 +133,9 @@ static u64 udlink_msg_progress(struct udlink_ep *ep)
 		udlink_msg_close(ep, -ESHUTDOWN);
 	}
 
+	udlink_rc_poll(msg);
 	deadline = udlink_proto_progress(&msg->proto, ep->now);
+	udlink_rc_tidy(msg);
 	/* A peer that has just failed may have held others of its handler messages back. */
 	if (likely(!ep->closing))
 		udlink_msg_deliver_handlers(msg);
@@ -167,6 +179,7 @@ static void udlink_msg_free(struct udlink_ep *ep)
 	if (!msg)
 		return;
 	udlink_pager_destroy(&msg->pager);
+	udlink_rc_destroy(&msg->rc);
 	if (msg->has_proto)
 		udlink_proto_destroy(&msg->proto);
 	udlink_regions_destroy(msg);

@@ -143,7 +143,15 @@ int open_endpoint(udlink_service service, const udlink_options *given, udlink_en
     const int fd = rails.front().node.control(UDLINK_IOC_SETUP, &setup);
     if (fd < 0)
         return explain_setup(-fd, setup, rails.front().port.info);
-    return map_endpoint(Descriptor(fd), setup, settings.options, rails.front().port.info, endpoint);
+    Descriptor descriptor(fd);
+    if (settings.rc_qps) {
+        udlink_msg_config config{};
+        config.rc_qps = *settings.rc_qps;
+        if (const int error = descriptor.control(UDLINK_IOC_MSG_CONFIG, &config))
+            return fail(-error, "cannot apply UDLINK_RC_QPS: %s", error_text(-error));
+    }
+    return map_endpoint(std::move(descriptor), setup, settings.options, rails.front().port.info,
+                        endpoint);
 }
 
 void let_sends_leave(udlink_endpoint &endpoint) noexcept

@@ -90,6 +90,20 @@ int choose_rails(udlink_service service, Settings &settings)
     return 0;
 }
 
+// A program has udlink_msg_configure() for this, so there is no option.
+int choose_rc_qps(udlink_service service, Settings &settings) noexcept
+{
+    const char *text = variable("UDLINK_RC_QPS");
+    if (!text || service != UDLINK_SERVICE_MESSAGE)
+        return 0;
+    const auto parsed = parse_number(text, UDLINK_MSG_MAX_RC_QPS);
+    if (!parsed)
+        return fail(EINVAL, "UDLINK_RC_QPS is '%.40s'; set it to a count from 0 to %d, or unset it",
+                    text, UDLINK_MSG_MAX_RC_QPS);
+    settings.rc_qps = *parsed ? *parsed : UDLINK_MSG_NO_RC;
+    return 0;
+}
+
 } // namespace
 
 std::string_view device_or_default(const char *device) noexcept
@@ -115,6 +129,8 @@ int read_settings(udlink_service service, const udlink_options *given, Settings 
     for (const Number &number : numbers)
         if (const int error = settle(number, options.*number.field))
             return error;
+    if (const int error = choose_rc_qps(service, settings))
+        return error;
     return choose_rails(service, settings);
 }
 

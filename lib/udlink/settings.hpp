@@ -2,6 +2,7 @@
 // A caller's options, merged with the UDLINK_* variables and the defaults.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace udlink::detail {
 struct Settings {
     udlink_options options;              // only gid_index may still be UDLINK_DEFAULT
     std::vector<std::string_view> rails; // at least one; an empty name is the default port
+    std::optional<uint32_t> rc_qps;      // as in udlink_msg_config
 };
 
 [[nodiscard]] int read_settings(udlink_service service, const udlink_options *given,

@@ -4,8 +4,8 @@ set(protocol ${PROJECT_SOURCE_DIR}/kernel/message/protocol)
 file(GLOB protocol_sources CONFIGURE_DEPENDS ${protocol}/*.c)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 
-add_executable(udlink_sim ${protocol_sources} world.c network.c node.c model.c program.c
-  main.c flow.c hostile.c rails.c sessions.c traffic.c)
+add_executable(udlink_sim ${protocol_sources} world.c network.c adapter.c node.c model.c program.c
+  main.c flow.c hostile.c lanes.c rails.c sessions.c traffic.c)
 target_include_directories(udlink_sim PRIVATE . ${protocol})
 target_compile_definitions(udlink_sim PRIVATE _GNU_SOURCE)
 # The warnings that are off are off in the kernel too.

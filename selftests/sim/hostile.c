@@ -88,6 +88,7 @@ u64 lawless_round(bool (*forge)(struct packet *packet), u32 steps)
 		.mtu = UDLINK_WIRE_MIN_MTU << random_below(5),
 		.budget = SZ_64K,
 		.timeout = SECOND,
+		.lanes = 4,
 	};
 	struct node *nodes[] = { node_create(options), node_create(options) };
 	u64 malformed;
@@ -97,6 +98,10 @@ u64 lawless_round(bool (*forge)(struct packet *packet), u32 steps)
 	for (u32 i = 0; i < 4; i++)
 		node_peer(nodes[i / 2], nodes[i % 2]);
 	world.intercept = forge;
+	if (chance(200)) {
+		post_tagged(nodes[1], NULL, U64_MAX, SZ_4M);
+		send_tagged(nodes[0], nodes[1], U64_MAX, SZ_4M);
+	}
 	while (steps--)
 		traffic_step(nodes, 2);
 

@@ -136,6 +136,8 @@ void node_start(struct node *node)
 		.announcements = options->announcements ?: UDLINK_PROTO_ANNOUNCEMENTS,
 		.eager_limit = UDLINK_PROTO_EAGER_LIMIT,
 		.mtu = options->mtu,
+		.lanes = options->lanes,
+		.lane_calm = options->lane_calm,
 	};
 
 	while (udlink_proto_init(&node->proto, &config))
@@ -146,7 +148,7 @@ void node_start(struct node *node)
 	node->run_at = UDLINK_NEVER;
 	node->running = true;
 	for (u32 i = 0; i < options->rails; i++) {
-		udlink_proto_add_rail(&node->proto, RECEIVE_QUEUE);
+		udlink_proto_add_rail(&node->proto, RECEIVE_QUEUE, !options->no_rc);
 		node_set_link(node, i, true);
 	}
 }
@@ -188,7 +190,7 @@ void node_crash(struct node *node)
 	udlink_proto_close(&node->proto, -ESHUTDOWN, world.now);
 	udlink_proto_abandon(&node->proto);
 	udlink_proto_destroy(&node->proto);
-	CHECK(!node->memory && !node->stats[UDLINK_STAT_PEERS]);
+	CHECK(!node->memory && !node->stats[UDLINK_STAT_PEERS] && !node->qps);
 	node->running = false;
 	for (u32 i = 0; i < node->options.rails; i++)
 		while (node->rails[i].queued)

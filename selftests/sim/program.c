@@ -26,7 +26,7 @@ static struct operation operation_on(struct node *node)
 
 static void operation_complete(struct operation *op, int status, u64 *pending)
 {
-	CHECK(op->status == PENDING && status <= 0);
+	CHECK(op->status == PENDING && status <= 0 && !op->pins);
 	op->status = status;
 	--*pending;
 }
@@ -115,6 +115,7 @@ struct receive *receive_create(struct node *node, struct node *source, u64 tag, 
 
 	receive->op = operation_on(node);
 	receive->source = source;
+	receive->unwritten = U64_MAX;
 	receive->posted.filter.tag = tag;
 	receive->posted.filter.source = source ? node_peer(node, source) : NULL;
 	receive->posted.capacity = capacity;
@@ -180,6 +181,16 @@ void receive_claim(struct receive *receive, bool discard)
 	node_wake(receive->op.node, world.now);
 }
 
+/* Lanes bring a run of pieces from the start, and packets everything from within that run. */
+static bool is_filled(const struct receive *receive, u64 length)
+{
+	u64 fetched = (u64)__builtin_ctzll(~receive->fetched) * UDLINK_WIRE_PIECE;
+
+	if (!receive->written)
+		return fetched >= length;
+	return receive->unwritten <= fetched && receive->unwritten + receive->written == length;
+}
+
 static void check_receive(const struct receive *receive, const struct udlink_incoming *in)
 {
 	const struct message *message = receive->message;
@@ -195,7 +206,7 @@ static void check_receive(const struct receive *receive, const struct udlink_inc
 	else if (receive->op.status == -ECONNABORTED)
 		CHECK(message->op.status < 0);
 	else if (!receive->op.status && (in->wanted > UDLINK_WIRE_SHORT || receive->posted.in_place))
-		CHECK(receive->written == in->wanted);
+		CHECK(is_filled(receive, in->wanted));
 	else if (!receive->op.status && in->wanted)
 		CHECK(!memcmp(in->data, pattern(message, 0), in->wanted));
 	message_deliver(receive->message);
@@ -293,6 +304,7 @@ int udlink_host_write(struct udlink_proto *proto, struct udlink_posted *posted, 
 	if (err || !buffer || world.lawless)
 		return err;
 	CHECK(!memcmp(buffer, pattern(receive->message, offset), size));
+	receive->unwritten = min(receive->unwritten, offset);
 	/* An eager message is written in one piece, and perhaps again. */
 	receive->written = size == posted->message->wanted ? size : receive->written + size;
 	return 0;

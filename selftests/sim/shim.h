@@ -15,6 +15,7 @@ typedef __u8 u8;
 typedef __u16 u16;
 typedef __u32 u32;
 typedef __u64 u64;
+typedef __s16 s16;
 typedef __s32 s32;
 typedef __s64 s64;
 
@@ -30,8 +31,10 @@ typedef __s64 s64;
 #define SZ_16K		0x4000
 #define SZ_32K		0x8000
 #define SZ_64K		0x10000
+#define SZ_128K		0x20000
 #define SZ_256K		0x40000
 #define SZ_1M		0x100000
+#define SZ_4M		0x400000
 #define SZ_32M		0x2000000
 
 #define NSEC_PER_USEC	1000L

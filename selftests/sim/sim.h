@@ -45,6 +45,7 @@ struct rail {
 	u64 ps_per_byte;
 	bool cut;		/* it loses everything, and nobody is told */
 	u64 busy_until;
+	u64 rc_busy_until;
 	u64 bytes_sent;
 	struct list_head received;
 	u32 queued;
@@ -58,6 +59,10 @@ struct node_options {
 	u64 budget;
 	u64 timeout;
 	u64 packet_cost;	/* the time that it takes to receive one */
+	u32 lanes;
+	u32 lane_calm;
+	bool no_rc;
+	u64 memlock;
 };
 
 /* What one node sends to another. */
@@ -91,6 +96,8 @@ struct node {
 	u64 allocations;
 	u64 memory;
 	u64 peak_memory;
+	u64 pinned;
+	u32 qps;
 };
 
 /* The program's side of an operation. Its memory is made up as it is used. */
@@ -98,6 +105,7 @@ struct operation {
 	struct node *node;
 	int status;
 	bool faulting;
+	u32 pins;
 	u64 bad_from;		/* the offset from which its memory is missing */
 };
 
@@ -121,6 +129,8 @@ struct receive {
 	struct node *source;
 	struct message *message;	/* what the model says it gets */
 	u64 written;
+	u64 unwritten;		/* before the first byte that was */
+	u64 fetched;		/* a bit for each piece that a lane brought */
 };
 
 /* Chances are in thousandths. */
@@ -131,6 +141,7 @@ struct weather {
 	u64 reorder_delay;
 	u32 no_memory;
 	u32 page_faults;
+	u32 rc_failures;
 };
 
 struct world {
@@ -140,6 +151,11 @@ struct world {
 	bool (*intercept)(struct packet *packet);
 	/* Packets are being forged, so what arrives cannot be checked. */
 	bool lawless;
+	void (*forge_notice)(struct udlink_wire_notice *notice);
+	bool rc_blocked;
+	u32 large;		/* the chance that a random message is long enough for a lane */
+	struct qp *qps;
+	u32 last_key;
 	struct node **nodes;
 	u32 node_count;
 	u64 pending_sends;
@@ -211,7 +227,7 @@ struct sim_case {
 
 /* Each ends with an empty case. */
 extern const struct sim_case traffic_cases[], session_cases[], flow_cases[];
-extern const struct sim_case rail_cases[], hostile_cases[];
+extern const struct sim_case rail_cases[], lane_cases[], hostile_cases[];
 
 /* traffic.c */
 void traffic_step(struct node **nodes, u32 count);

@@ -5,7 +5,8 @@
 FUZZ_SECONDS ?= 1200
 protocol_fuzz = $(UDLINK_BUILD)/fuzz/protocol
 protocol_fuzz_sources = $(wildcard kernel/message/protocol/*.c) \
-	$(addprefix selftests/sim/,fuzz.c hostile.c model.c network.c node.c program.c traffic.c world.c)
+	$(addprefix selftests/sim/,adapter.c fuzz.c hostile.c model.c network.c node.c program.c \
+		traffic.c world.c)
 
 .PHONY: fuzz-protocol
 

@@ -11,6 +11,8 @@ static u64 random_length(void)
 {
 	static const u32 edges[] = { 0, 64, 188, 956, 4028, 4096, 32768, 65536 };
 
+	if (chance(world.large))
+		return random_below(chance(800) ? SZ_1M : 5 * SZ_1M);
 	if (chance(700))
 		return random_below(100);
 	if (chance(500))
@@ -56,7 +58,7 @@ static void random_send(struct node *from, struct node *to)
 static void random_receive(struct node *node, struct node *source)
 {
 	struct receive *receive = receive_create(node, chance(500) ? source : NULL, random_tag(),
-						 chance(900) ? SZ_1M : random_length());
+						 chance(900) ? SZ_32M : random_length());
 	struct udlink_filter *filter = &receive->posted.filter;
 
 	if (chance(100)) {
@@ -97,7 +99,7 @@ static void sweep(struct node *node)
 	struct receive *receive;
 
 	while ((message = list_first_entry_or_null(&node->unexpected, struct message, queue))) {
-		receive = receive_create(node, NULL, 0, SZ_1M);
+		receive = receive_create(node, NULL, 0, SZ_32M);
 		receive->posted.filter.space = message->envelope.flags & UDLINK_ENVELOPE_SPACE;
 		receive->posted.filter.ignore = U64_MAX;
 		receive_post(receive);

@@ -26,6 +26,8 @@
 #define UDLINK_MSG_MAX_HANDLERS	256
 #define UDLINK_MSG_ADDRESS_MAX	64
 #define UDLINK_PEER_ANY		0xffffffffU
+#define UDLINK_MSG_MAX_RC_QPS	256
+#define UDLINK_MSG_NO_RC	0xffffffffU
 
 /* A matching space of its own, with no tags. */
 #define UDLINK_SQE_UNTAGGED	(1U << 9)
@@ -69,6 +71,8 @@ struct udlink_msg_config {
 	__u32 eager_max;		/* longer messages go by rendezvous */
 	__u32 peer_timeout_ms;		/* silence that means a dead node */
 	__aligned_u64 max_msg_size;	/* out */
+	__u32 rc_qps;			/* the most at a time, or UDLINK_MSG_NO_RC */
+	__u32 reserved;
 };
 
 #define UDLINK_IOC_MSG_ADDRESS	_IOR(UDLINK_IOC_MAGIC, 0xc0, struct udlink_msg_address)

@@ -53,7 +53,12 @@ static int udlink_delivery_pull(struct udlink_incoming *in)
 			  in->first_missing + UDLINK_WIRE_GRANT_SPAN);
 	int err;
 
+	if (in->fetching) {
+		udlink_fetch_resume(in);
+		return -EAGAIN;
+	}
 	if (in->first_missing == in->segments) {
+		/* DATA tells the sender by its acknowledgements. A lane does not. */
 		if (in->granted)
 			in->owes_grant = false;
 		return 0;
@@ -100,6 +105,8 @@ static void udlink_handler_pass_on(struct udlink_peer *peer)
 
 static void udlink_delivery_finish(struct udlink_incoming *in)
 {
+	if (in->fetching)
+		udlink_fetch_abandon(in);
 	udlink_incoming_unlist(in);
 	in->state = UDLINK_INCOMING_DONE;
 	list_del_init(&in->queue);
@@ -140,8 +147,10 @@ void udlink_delivery_advance(struct udlink_incoming *in)
 static void udlink_delivery_begin(struct udlink_incoming *in, u64 capacity)
 {
 	in->wanted = min(in->envelope.length, capacity);
-	if (in->announced)
+	if (in->announced) {
 		in->segments = udlink_wire_segments(in->wanted, in->peer->rx_mtu);
+		udlink_fetch_begin(in);
+	}
 	udlink_incoming_set_state(in, UDLINK_INCOMING_MATCHED);
 	if (in->listed)
 		udlink_peer_wake(in->peer);

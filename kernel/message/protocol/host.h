@@ -2,10 +2,12 @@
 /*
  * What the protocol needs from its host: the message service in the kernel, or
  * the simulator. None of these calls back in, except where it says so.
+ * Those for lanes are in lane.h.
  */
 #ifndef UDLINK_PROTOCOL_HOST_H
 #define UDLINK_PROTOCOL_HOST_H
 
+#include "lane.h"
 #include "protocol.h"
 
 enum udlink_stat {
@@ -22,6 +24,13 @@ enum udlink_stat {
 	UDLINK_STAT_CREDIT_WAITS,
 	UDLINK_STAT_PEERS,
 	UDLINK_STAT_PEER_FAILURES,
+	UDLINK_STAT_LANE_CONNECTS,
+	UDLINK_STAT_LANE_EVICTIONS,
+	UDLINK_STAT_LANE_FAILURES,
+	UDLINK_STAT_LANE_PIN_FAILURES,
+	UDLINK_STAT_LANE_FALLBACKS,
+	UDLINK_STAT_LANE_READ_BYTES,
+	UDLINK_STAT_LANE_EXPOSED_BYTES,
 	/* Each count of messages is followed by the count of their bytes. */
 	UDLINK_STAT_EXPECTED,
 	UDLINK_STAT_EXPECTED_BYTES,

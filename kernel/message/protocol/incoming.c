@@ -16,6 +16,13 @@ static struct udlink_incoming *udlink_incoming_find(struct udlink_peer *peer,
 				  struct udlink_incoming, by_serial);
 }
 
+u32 udlink_incoming_first_missing(struct udlink_peer *peer, u64 serial)
+{
+	const struct udlink_incoming *in = udlink_incoming_find(peer, serial);
+
+	return in ? in->first_missing : 0;
+}
+
 /* In these states, a listed message is of no use if the peer has died. */
 static bool udlink_incoming_expects(const struct udlink_incoming *in)
 {

@@ -8,12 +8,26 @@
 #define UDLINK_ACK_DELAY	NSEC_PER_MSEC
 #define UDLINK_SLOT_BITS	18
 
+/* Shorter messages are cheaper to copy than to pin. */
+#define UDLINK_LANE_SHORTEST	SZ_128K
+/* So many bytes pay for opening a lane. */
+#define UDLINK_LANE_WORTH	SZ_4M
+
 /* A frame that is sent again until a packet that held it is acknowledged. */
 struct udlink_frame {
 	struct list_head queue;		/* peer->frames, flights or parked */
 	struct udlink_outgoing *out;	/* for EAGER, ANNOUNCE and DATA */
-	u64 serial;
-	u64 wanted;
+	union {
+		struct {
+			u64 serial;
+			u64 wanted;
+		};
+		struct {
+			struct udlink_lane_end end;
+			u32 id;
+			u8 path;
+		} lane;
+	};
 	u32 segment;			/* for GRANT, the number of them */
 	u8 type;
 	bool leads;			/* the first in its packet */
@@ -70,6 +84,17 @@ struct udlink_credit {
 	u32 limit;
 };
 
+/* A peer has this only while it has a lane. */
+struct udlink_lane_set {
+	struct udlink_peer *peer;
+	struct udlink_lane *lanes[2][UDLINK_WIRE_RAILS];	/* by reads and path */
+	struct list_head fetches;	/* messages that wait for a slot */
+	struct list_head due;
+};
+
+#define udlink_for_each_piece(piece, lane) \
+	for (piece = (lane)->pieces; piece < (lane)->pieces + UDLINK_WIRE_SLOTS; piece++)
+
 struct udlink_peer {
 	struct udlink_table_node by_incarnation;
 	struct udlink_proto *proto;
@@ -89,6 +114,9 @@ struct udlink_peer {
 	bool leaving:1;
 	bool bulk_turn:1;
 	bool out_of_credit:1;
+	bool has_lanes:1;	/* so its HELLO said */
+	u8 lane_frames;		/* queued or in flight */
+	s16 lane_demand;
 	u32 timer_index;
 	u32 charged;		/* eager sends whose credit is yet to return */
 	u32 expecting;		/* messages that need more from it */
@@ -112,6 +140,7 @@ struct udlink_peer {
 	struct list_head unexpected;
 	struct list_head for_handlers;	/* behind one that was announced */
 
+	struct udlink_lane_set *lanes;
 	struct udlink_path *more_paths;
 	struct udlink_path first_path;
 };
@@ -199,6 +228,8 @@ void udlink_path_init(struct udlink_peer *peer, struct udlink_path *path, u8 id,
 		      const struct udlink_wire_rail *remote);
 bool udlink_path_usable(const struct udlink_peer *peer,
 			const struct udlink_path *path);
+bool udlink_path_calm(const struct udlink_peer *peer,
+		      const struct udlink_path *path);
 bool udlink_paths_live(struct udlink_peer *peer);
 void udlink_path_suspend(struct udlink_peer *peer, struct udlink_path *path);
 void udlink_path_solicit(struct udlink_peer *peer, struct udlink_path *path);
@@ -253,6 +284,9 @@ struct udlink_frame *udlink_frame_queue(struct udlink_peer *peer, u8 type,
 struct udlink_frame *udlink_frame_next(struct udlink_peer *peer);
 void udlink_frame_free(struct udlink_peer *peer, struct udlink_frame *frame);
 int udlink_frame_read(struct udlink_frame *frame, void *payload, u32 size);
+struct udlink_outgoing *udlink_outgoing_find(struct udlink_peer *peer,
+					     u64 serial);
+void udlink_outgoing_settle(struct udlink_outgoing *out);
 void udlink_outgoing_abort(struct udlink_outgoing *out, int error);
 void udlink_outgoing_close(struct udlink_outgoing *out, int error);
 void udlink_outgoing_drop(struct udlink_outgoing *out, int error);
@@ -274,6 +308,7 @@ int udlink_incoming_data(struct udlink_peer *peer,
 			 const struct udlink_wire_data *data, u32 size);
 int udlink_incoming_abort(struct udlink_peer *peer,
 			  const struct udlink_wire_transfer *abort);
+u32 udlink_incoming_first_missing(struct udlink_peer *peer, u64 serial);
 int udlink_incoming_add_buffer(struct udlink_incoming *in, u32 length);
 void udlink_incoming_set_state(struct udlink_incoming *in,
 			       enum udlink_incoming_state state);
@@ -294,5 +329,36 @@ void udlink_delivery_advance(struct udlink_incoming *in);
 void udlink_delivery_retry(struct udlink_proto *proto);
 void udlink_delivery_stop(struct udlink_incoming *in, int error);
 void udlink_handler_arrival(struct udlink_incoming *in);
+
+/* lane.c */
+void udlink_lanes_init(struct udlink_lanes *lanes);
+void udlink_lanes_progress(struct udlink_proto *proto);
+void udlink_lanes_close_all(struct udlink_proto *proto);
+void udlink_lanes_wake(struct udlink_peer *peer);
+void udlink_lanes_demand(struct udlink_peer *peer, u64 length);
+int udlink_lanes_frame(struct udlink_peer *peer,
+		       const struct udlink_wire_lane *wire);
+void udlink_lanes_withdraw(struct udlink_peer *peer, const void *message);
+void udlink_lanes_leave_path(struct udlink_peer *peer, u32 path);
+void udlink_lanes_end(struct udlink_peer *peer);
+void udlink_piece_begin(struct udlink_piece *piece,
+			enum udlink_piece_state state);
+
+/* fetch.c */
+void udlink_fetch_begin(struct udlink_incoming *in);
+void udlink_fetch_resume(struct udlink_incoming *in);
+void udlink_fetch_abandon(struct udlink_incoming *in);
+void udlink_fetch_admit(struct udlink_proto *proto);
+void udlink_fetch_serve(struct udlink_lane_set *set);
+int udlink_fetch_notice(struct udlink_piece *piece,
+			const struct udlink_wire_notice *notice);
+void udlink_fetch_release(struct udlink_piece *piece, bool came);
+
+/* expose.c */
+int udlink_expose_serve(struct udlink_lane *lane);
+int udlink_expose_notice(struct udlink_piece *piece,
+			 const struct udlink_wire_notice *notice);
+void udlink_expose_end(struct udlink_outgoing *out);
+void udlink_expose_release(struct udlink_piece *piece);
 
 #endif

@@ -87,9 +87,9 @@ static void udlink_outgoing_free(struct udlink_outgoing *out)
 }
 
 /* Finish the send if nothing is left to do. It may be gone afterwards. */
-static void udlink_outgoing_settle(struct udlink_outgoing *out)
+void udlink_outgoing_settle(struct udlink_outgoing *out)
 {
-	if (out->frames || !list_empty(&out->queue))
+	if (out->frames || out->pieces || !list_empty(&out->queue))
 		return;
 	if (!out->aborted &&
 	    (out->await_grant || out->next_segment < out->segments))
@@ -123,7 +123,7 @@ static void udlink_outgoing_fail(struct udlink_outgoing *out, int error,
 	udlink_outgoing_settle(out);
 }
 
-/* Fail a send that is announced or not yet admitted. */
+/* Fail a send that is announced or not yet admitted, and has no piece pinned. */
 void udlink_outgoing_abort(struct udlink_outgoing *out, int error)
 {
 	udlink_outgoing_fail(out, error, out->admitted);
@@ -157,6 +157,15 @@ int udlink_outgoing_cancel(struct udlink_outgoing *out)
 	return 0;
 }
 
+/* The send that takes grants under this serial, or NULL. */
+struct udlink_outgoing *udlink_outgoing_find(struct udlink_peer *peer,
+					     u64 serial)
+{
+	return udlink_table_first(&peer->proto->outgoing, serial,
+				  udlink_peer_slot(peer), struct udlink_outgoing,
+				  by_serial);
+}
+
 /* Grants may be doubled or reordered, so their limit only ever rises. */
 int udlink_outgoing_grant(struct udlink_peer *peer,
 			  const struct udlink_wire_grant *grant)
@@ -164,10 +173,7 @@ int udlink_outgoing_grant(struct udlink_peer *peer,
 	u64 wanted = be64_to_cpu(grant->wanted);
 	struct udlink_outgoing *out;
 
-	out = udlink_table_first(&peer->proto->outgoing,
-				 be64_to_cpu(grant->transfer.serial),
-				 udlink_peer_slot(peer), struct udlink_outgoing,
-				 by_serial);
+	out = udlink_outgoing_find(peer, be64_to_cpu(grant->transfer.serial));
 	if (!out || out->aborted)
 		return -EALREADY;
 	if (wanted > out->envelope.length)
@@ -181,6 +187,10 @@ int udlink_outgoing_grant(struct udlink_peer *peer,
 		out->segments = udlink_wire_segments(wanted, peer->tx_mtu);
 		out->granted = min(max(out->granted, be32_to_cpu(grant->segments)),
 				   out->segments);
+		if (out->await_grant)
+			out->next_segment = min(be32_to_cpu(grant->first), out->granted);
+		if (out->pieces)
+			udlink_expose_end(out);
 		if (!wanted)
 			list_del_init(&out->queue);
 		if (!wanted || !out->faulted)
@@ -215,6 +225,7 @@ void udlink_frame_free(struct udlink_peer *peer, struct udlink_frame *frame)
 
 	if (frame->type == UDLINK_FRAME_GRANT)
 		peer->proto->budgets[UDLINK_CREDIT_MESSAGES].held--;
+	peer->lane_frames -= udlink_wire_about_lane(frame->type);
 	list_del(&frame->queue);
 	udlink_stock_put(peer->proto, &peer->proto->frame_stock, frame);
 	if (out) {
@@ -248,6 +259,8 @@ int udlink_frame_read(struct udlink_frame *frame, void *payload, u32 size)
 		list_del_init(&out->queue);
 		list_move_tail(&frame->queue, &out->parked);
 	} else {
+		if (out->pieces)
+			udlink_lanes_withdraw(out->peer, out);
 		udlink_outgoing_abort(out, err);
 	}
 	return -EAGAIN;

@@ -48,6 +48,14 @@ bool udlink_path_usable(const struct udlink_peer *peer,
 	return rail->up && rail->address.link == path->remote.link;
 }
 
+/* RC answers a loss by sending all behind it again, so it is kept off lossy paths. */
+bool udlink_path_calm(const struct udlink_peer *peer,
+		      const struct udlink_path *path)
+{
+	return !path->had_loss ||
+	       path->next_number - path->last_lost >= peer->proto->config.lane_calm;
+}
+
 bool udlink_paths_live(struct udlink_peer *peer)
 {
 	struct udlink_path *path;
@@ -125,6 +133,7 @@ void udlink_path_suspend(struct udlink_peer *peer, struct udlink_path *path)
 		udlink_proto_count(peer->proto, path->rail, UDLINK_STAT_FAILOVERS);
 	while (!list_empty(&path->flights))
 		udlink_path_requeue(peer, path, udlink_path_oldest(path));
+	udlink_lanes_leave_path(peer, path->id);
 	path->live = false;
 	path->probe_at = UDLINK_NEVER;
 	udlink_pacing_init(path);

@@ -30,6 +30,7 @@ int udlink_proto_init(struct udlink_proto *proto,
 	proto->linger_until = UDLINK_NEVER;
 	proto->last_session = -2;
 	udlink_proto_init_lists(proto);
+	udlink_lanes_init(&proto->lanes);
 	udlink_stocks_init(proto);
 	udlink_proto_configure(proto, config);
 
@@ -79,14 +80,19 @@ void udlink_proto_destroy(struct udlink_proto *proto)
 void udlink_proto_configure(struct udlink_proto *proto,
 			    const struct udlink_proto_config *config)
 {
+	/* The host sizes what its lanes share by their number. */
+	if (config->lanes != proto->config.lanes)
+		udlink_lanes_close_all(proto);
 	proto->config = *config;
 	udlink_budgets_share(proto);
 }
 
 /* Before the first peer. @depth is that of the rail's receive queue. */
-void udlink_proto_add_rail(struct udlink_proto *proto, u32 depth)
+void udlink_proto_add_rail(struct udlink_proto *proto, u32 depth,
+			   bool has_lanes)
 {
 	proto->rails[proto->rail_count++] = (struct udlink_proto_rail){
+		.has_lanes = has_lanes,
 		.depth = depth,
 		.epoch = 1,
 	};
@@ -170,10 +176,13 @@ u64 udlink_proto_progress(struct udlink_proto *proto, u64 now)
 	if (now >= proto->linger_until)
 		udlink_proto_stop_lingering(proto);
 	udlink_timers_run(proto);
+	udlink_lanes_progress(proto);
 	udlink_delivery_retry(proto);
 	udlink_budgets_feed_starved(proto);
 	udlink_transmit(proto);
-	return min(udlink_timers_next(proto),
+	if (!list_empty(&proto->lanes.due) || !list_empty(&proto->retries))
+		udlink_proto_retry(proto);
+	return min(min(udlink_timers_next(proto), proto->lanes.check_at),
 		   min(proto->retry_at, proto->linger_until));
 }
 
@@ -183,6 +192,7 @@ static void udlink_proto_close_peer(struct udlink_peer *peer, int error)
 	struct udlink_incoming *in;
 	struct hlist_node *next;
 
+	udlink_lanes_end(peer);
 	hlist_for_each_entry_safe(out, next, &peer->outgoing, of_peer)
 		udlink_outgoing_close(out, error);
 	hlist_for_each_entry_safe(in, next, &peer->incoming, of_peer)

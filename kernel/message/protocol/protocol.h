@@ -20,6 +20,8 @@
 #define UDLINK_PROTO_ANNOUNCEMENTS	163840
 #define UDLINK_PROTO_BUDGET		SZ_32M
 #define UDLINK_PROTO_EAGER_LIMIT	SZ_32K
+#define UDLINK_PROTO_LANES		16
+#define UDLINK_PROTO_LANE_CALM		1024
 
 struct udlink_peer;
 
@@ -31,6 +33,8 @@ struct udlink_proto_config {
 	u32 announcements;	/* unexpected messages of any kind */
 	u32 eager_limit;	/* the longest message sent without a grant */
 	u32 mtu;		/* for peers yet to come; every rail carries it */
+	u32 lanes;		/* the most at a time, of both kinds */
+	u32 lane_calm;		/* packets since a loss, for a path to carry one */
 };
 
 struct udlink_envelope {
@@ -55,6 +59,7 @@ struct udlink_outgoing {
 	bool faulted;		/* its memory is away until the host resumes it */
 	bool aborted;
 	bool owes_abort;
+	u8 pieces;		/* that lanes have pinned */
 	u32 frames;		/* that point here */
 	u32 next_segment;
 	u32 granted;
@@ -90,6 +95,7 @@ struct udlink_incoming {
 	bool announced;
 	bool owes_grant;
 	bool listed;		/* in proto->incoming */
+	bool fetching;		/* lanes have it, and nothing is granted */
 	u32 buffer_size;
 	u32 first_missing;
 	u32 granted;
@@ -97,13 +103,19 @@ struct udlink_incoming {
 	struct udlink_posted *posted;
 	struct hlist_node of_peer;
 	struct list_head queue;		/* unexpected, for_handlers or retries */
-	struct list_head peer_queue;	/* unexpected or for_handlers */
+	struct list_head peer_queue;	/* unexpected, for_handlers or for lanes */
 	struct udlink_table_node by_serial;
 	struct udlink_table_node by_tag;
 	struct udlink_table_node by_source;
 	union {
 		u8 tiny[UDLINK_WIRE_TINY];
 		u64 arrived[UDLINK_WIRE_GRANT_SPAN / 64];
+		struct {
+			u64 asked;
+			u64 limit;	/* lanes bring nothing from here on */
+			u8 pieces;
+			bool counted;	/* towards opening a lane */
+		} fetch;
 	};
 };
 
@@ -148,11 +160,21 @@ struct udlink_budget {
 struct udlink_proto_rail {
 	struct udlink_wire_rail address;
 	bool up;
+	bool has_lanes;
 	u16 epoch;		/* a stretch of packets in which senders count */
 	u32 depth;		/* of the receive queue */
 	u32 packets;
 	u32 senders;
 	u32 past_senders;
+};
+
+struct udlink_lanes {
+	struct list_head by_use;	/* least recent first */
+	struct list_head due;		/* peers' sets with something to do */
+	struct list_head matched;	/* messages not yet in a set */
+	u64 check_at;
+	u32 count;
+	u32 last_id;
 };
 
 struct udlink_proto {
@@ -185,6 +207,7 @@ struct udlink_proto {
 	struct list_head retries;	/* matched messages that lack memory */
 	struct list_head for_handlers;
 	struct udlink_budget budgets[UDLINK_CREDIT_KINDS];
+	struct udlink_lanes lanes;
 
 	struct udlink_table posted;
 	struct list_head exact;
@@ -207,7 +230,8 @@ int udlink_proto_init(struct udlink_proto *proto,
 void udlink_proto_destroy(struct udlink_proto *proto);
 void udlink_proto_configure(struct udlink_proto *proto,
 			    const struct udlink_proto_config *config);
-void udlink_proto_add_rail(struct udlink_proto *proto, u32 depth);
+void udlink_proto_add_rail(struct udlink_proto *proto, u32 depth,
+			   bool has_lanes);
 void udlink_proto_set_rail(struct udlink_proto *proto, u32 rail,
 			   const struct udlink_wire_rail *address, bool up);
 void udlink_proto_address(const struct udlink_proto *proto,

@@ -162,6 +162,8 @@ static int udlink_receive_frame(struct udlink_peer *peer,
 					    size - sizeof(struct udlink_wire_data));
 	case UDLINK_FRAME_ABORT:
 		return udlink_incoming_abort(peer, wire);
+	case UDLINK_FRAME_OPEN ... UDLINK_FRAME_REFUSE:
+		return udlink_lanes_frame(peer, wire);
 	default:
 		return 0;
 	}

@@ -21,6 +21,7 @@ void udlink_session_open(struct udlink_peer *peer)
 	peer->contacted = false;
 	peer->confirmed = false;
 	peer->out_of_credit = false;
+	peer->lane_demand = 0;
 	peer->silent_ticks = 0;
 	peer->deadline = UDLINK_NEVER;
 	peer->tick_at = UDLINK_NEVER;
@@ -63,6 +64,7 @@ int udlink_session_meet(struct udlink_peer *peer, u32 remote_session,
 
 	peer->remote_session = remote_session;
 	peer->rx_mtu = be16_to_cpu(hello->mtu);
+	peer->has_lanes = be16_to_cpu(hello->features) & UDLINK_FEATURE_LANES;
 	peer->contacted = true;
 	return 0;
 }
@@ -99,6 +101,7 @@ void udlink_session_end(struct udlink_peer *peer, int error)
 	udlink_timer_stop(peer);
 	udlink_credit_close(peer);
 
+	udlink_lanes_end(peer);
 	udlink_session_drop_sends(peer, error);
 	hlist_for_each_entry_safe(in, next, &peer->incoming, of_peer)
 		udlink_incoming_orphan(in, error);

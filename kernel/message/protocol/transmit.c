@@ -47,8 +47,11 @@ static void udlink_builder_hello(struct udlink_builder *builder)
 				     proto->rail_count, size);
 	hello->mtu = cpu_to_be16(builder->peer->tx_mtu);
 	hello->features = 0;
-	for (i = 0; i < proto->rail_count; i++)
+	for (i = 0; i < proto->rail_count; i++) {
 		hello->rails[i] = proto->rails[i].address;
+		if (proto->rails[i].has_lanes)
+			hello->features = cpu_to_be16(UDLINK_FEATURE_LANES);
+	}
 	builder->size += size;
 }
 
@@ -113,8 +116,10 @@ static u32 udlink_frame_size(const struct udlink_frame *frame)
 		return sizeof(struct udlink_wire_grant);
 	case UDLINK_FRAME_CREDIT:
 		return sizeof(struct udlink_wire_credit);
-	default:
+	case UDLINK_FRAME_ABORT:
 		return sizeof(struct udlink_wire_transfer);
+	default:
+		return sizeof(struct udlink_wire_lane);
 	}
 }
 
@@ -124,6 +129,15 @@ static void udlink_write_envelope(struct udlink_wire_envelope *wire,
 	wire->transfer.frame.detail = envelope->flags;
 	wire->tag = cpu_to_be64(envelope->tag);
 	wire->immediate = cpu_to_be64(envelope->immediate);
+}
+
+static void udlink_write_lane(struct udlink_wire_lane *wire,
+			      const struct udlink_frame *frame)
+{
+	wire->frame.detail = frame->lane.path;
+	wire->id = cpu_to_be32(frame->lane.id);
+	wire->qpn = cpu_to_be32(frame->lane.end.qpn);
+	wire->psn = cpu_to_be32(frame->lane.end.psn);
 }
 
 static int udlink_write_frame(struct udlink_peer *peer,
@@ -137,6 +151,10 @@ static int udlink_write_frame(struct udlink_peer *peer,
 
 	if (frame->type == UDLINK_FRAME_CREDIT) {
 		udlink_credit_write(peer, wire);
+		return 0;
+	}
+	if (udlink_wire_about_lane(frame->type)) {
+		udlink_write_lane(wire, frame);
 		return 0;
 	}
 
@@ -159,6 +177,7 @@ static int udlink_write_frame(struct udlink_peer *peer,
 	case UDLINK_FRAME_GRANT:
 		grant->wanted = cpu_to_be64(frame->wanted);
 		grant->segments = cpu_to_be32(frame->segment);
+		grant->first = cpu_to_be32(udlink_incoming_first_missing(peer, frame->serial));
 		break;
 	case UDLINK_FRAME_ABORT:
 		if (peer->proto->closing)

@@ -6,6 +6,7 @@
 #define UDLINK_MULTICAST_QPN	0xffffff
 #define UDLINK_MULTICAST_LID	0xc000
 #define UDLINK_MULTICAST_GID	0xff
+#define UDLINK_LAST_PSN		0xffffff
 
 bool udlink_wire_mtu_valid(u32 mtu)
 {
@@ -13,14 +14,18 @@ bool udlink_wire_mtu_valid(u32 mtu)
 	       is_power_of_2(mtu);
 }
 
+static bool udlink_wire_qpn_valid(__be32 qpn)
+{
+	return be32_to_cpu(qpn) >= UDLINK_FIRST_QPN &&
+	       be32_to_cpu(qpn) < UDLINK_MULTICAST_QPN;
+}
+
 /* No address may lead to a management QP or to a multicast group. */
 bool udlink_wire_rail_valid(const struct udlink_wire_rail *rail)
 {
-	u32 qpn = be32_to_cpu(rail->qpn);
-
 	return rail->link >= UDLINK_WIRE_INFINIBAND &&
 	       rail->link <= UDLINK_WIRE_ROCE_IPV4 &&
-	       qpn >= UDLINK_FIRST_QPN && qpn < UDLINK_MULTICAST_QPN &&
+	       udlink_wire_qpn_valid(rail->qpn) &&
 	       be16_to_cpu(rail->lid) < UDLINK_MULTICAST_LID &&
 	       rail->gid[0] != UDLINK_MULTICAST_GID;
 }
@@ -78,6 +83,7 @@ static bool udlink_wire_reliable_valid(const struct udlink_wire_frame *frame,
 {
 	const struct udlink_wire_announce *announce = (const void *)frame;
 	const struct udlink_wire_eager *eager = (const void *)frame;
+	const struct udlink_wire_lane *lane = (const void *)frame;
 
 	switch (frame->type) {
 	case UDLINK_FRAME_CREDIT:
@@ -98,6 +104,13 @@ static bool udlink_wire_reliable_valid(const struct udlink_wire_frame *frame,
 		return size > sizeof(struct udlink_wire_data);
 	case UDLINK_FRAME_ABORT:
 		return size == sizeof(struct udlink_wire_transfer);
+	case UDLINK_FRAME_OPEN:
+	case UDLINK_FRAME_ACCEPT:
+		return size == sizeof(*lane) && udlink_wire_qpn_valid(lane->qpn) &&
+		       be32_to_cpu(lane->psn) <= UDLINK_LAST_PSN;
+	case UDLINK_FRAME_CLOSE:
+	case UDLINK_FRAME_REFUSE:
+		return size == sizeof(*lane);
 	default:
 		return false;
 	}

@@ -31,6 +31,10 @@
 #define UDLINK_WIRE_MESSAGE_CREDIT	32
 #define UDLINK_WIRE_BYTE_CREDIT		SZ_16K
 
+/* The pieces that a lane has under way, and their greatest length. */
+#define UDLINK_WIRE_SLOTS	3
+#define UDLINK_WIRE_PIECE	SZ_1M
+
 enum udlink_wire_link {
 	UDLINK_WIRE_INFINIBAND = 1,
 	UDLINK_WIRE_ROCE_IPV6,
@@ -89,6 +93,10 @@ enum udlink_wire_type {
 	UDLINK_FRAME_GRANT,
 	UDLINK_FRAME_DATA,
 	UDLINK_FRAME_ABORT,
+	UDLINK_FRAME_OPEN,
+	UDLINK_FRAME_ACCEPT,
+	UDLINK_FRAME_CLOSE,
+	UDLINK_FRAME_REFUSE,
 	/* A receiver skips the types from here up that it does not know. */
 	UDLINK_FRAME_OPTIONAL = 0x80,
 };
@@ -98,6 +106,8 @@ struct udlink_wire_frame {
 	u8 detail;
 	__be16 size;
 } __packed;
+
+#define UDLINK_FEATURE_LANES	BIT(0)
 
 /* detail: the number of rails. */
 struct udlink_wire_hello {
@@ -172,6 +182,7 @@ struct udlink_wire_grant {
 	struct udlink_wire_transfer transfer;
 	__be64 wanted;
 	__be32 segments;
+	__be32 first;
 } __packed;
 
 struct udlink_wire_data {
@@ -180,10 +191,42 @@ struct udlink_wire_data {
 	u8 payload[];
 } __packed;
 
+/* OPEN and CLOSE are from a lane's reader, ACCEPT and REFUSE from its source. detail: the path. */
+struct udlink_wire_lane {
+	struct udlink_wire_frame frame;
+	__be32 id;
+	__be32 qpn;
+	__be32 psn;
+} __packed;
+
+enum udlink_notice_type {
+	UDLINK_NOTICE_ASK = 1,
+	UDLINK_NOTICE_OFFER,
+	UDLINK_NOTICE_DECLINE,
+	UDLINK_NOTICE_DONE,
+};
+
+/* Every send on a lane is one of these. */
+struct udlink_wire_notice {
+	u8 type;
+	u8 slot;
+	u8 reserved[6];
+	__be64 serial;
+	__be64 offset;		/* in the message; an OFFER's is the address */
+	__be32 length;
+	__be32 key;
+} __packed;
+
+static_assert(sizeof(struct udlink_wire_notice) == 32);
 static_assert(sizeof(struct udlink_wire_address) == 40);
 static_assert(sizeof(struct udlink_wire_header) == 32);
 static_assert(sizeof(struct udlink_wire_ack) == 36);
 static_assert(sizeof(struct udlink_wire_eager) == 36);
+
+static inline bool udlink_wire_about_lane(u8 type)
+{
+	return type >= UDLINK_FRAME_OPEN && type <= UDLINK_FRAME_REFUSE;
+}
 
 static inline u32 udlink_wire_segment_size(u32 mtu)
 {
