@@ -1,107 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A privileged datagram endpoint plays the peer, and sends what no module would. */
+/* An impostor sends what no module would. */
 #include <stdlib.h>
 
 #include "kselftest_harness.h"
-#include "party.h"
-#include "wire.h"
+#include "impostor.h"
 
-#define FIRST_SERIAL	((uint64_t)UDLINK_WIRE_FIRST)
-#define FIRST_NUMBER	((uint32_t)UDLINK_WIRE_FIRST)
 #define MUTATIONS	3000
 #define MESSAGE_QKEY	0x8075646cU
-
-struct impostor {
-	struct udlink_endpoint *endpoint;
-	struct udlink_msg_address address;
-	struct party victim;
-	struct udlink_addr to;
-	__be64 victim_incarnation;
-};
-
-/* The first packet of a session, with a whole message in it. */
-struct opening {
-	struct udlink_wire_header header;
-	struct {
-		struct udlink_wire_frame frame;
-		__be16 mtu;
-		__be16 features;
-		struct udlink_wire_rail rail;
-	} __packed hello;
-	struct {
-		struct udlink_wire_envelope envelope;
-		__be32 length;
-		__be32 segment;
-		uint8_t payload[TINY];
-	} __packed eager;
-} __packed;
-
-static struct impostor impostor_open(uint32_t qkey)
-{
-	struct test_port port = port_find(FAR);
-	struct udlink_options options = options_for(&port);
-	struct impostor impostor = { .victim = party_open(NEAR) };
-	struct udlink_msg_address target = address_of(impostor.victim);
-	struct party model = party_open(FAR);
-
-	options.qkey = qkey;
-	options.poll_us = 0;
-	impostor.endpoint = endpoint_open_with(UDLINK_SERVICE_DATAGRAM, &options);
-	impostor.address = address_of(model);
-	udlink_close(model.endpoint);
-	wire_address(&impostor.address)->rail.qpn =
-		cpu_to_be32(endpoint_addr(impostor.endpoint, &port).qpn);
-
-	impostor.victim_incarnation = wire_address(&target)->incarnation;
-	impostor.to = port_find(NEAR).addr;
-	impostor.to.qpn = be32_to_cpu(wire_address(&target)->rail.qpn);
-	memcpy(impostor.to.gid, wire_address(&target)->rail.gid, sizeof(impostor.to.gid));
-	return impostor;
-}
 
 static void impostor_restart(struct impostor *impostor)
 {
 	wire_address(&impostor->address)->incarnation++;
-}
-
-static struct udlink_wire_frame frame_of(uint8_t type, uint8_t detail, size_t size)
-{
-	return (struct udlink_wire_frame){ type, detail, cpu_to_be16(size) };
-}
-
-static struct opening opening_of(struct impostor *impostor, uint64_t tag)
-{
-	const struct udlink_wire_address *own = wire_address(&impostor->address);
-	struct opening packet = {
-		.header = {
-			.version = UDLINK_WIRE_VERSION,
-			.flags = UDLINK_HEADER_NUMBERED | UDLINK_HEADER_ACK_NOW,
-			.number = cpu_to_be32(FIRST_NUMBER),
-			.to = impostor->victim_incarnation,
-			.from = own->incarnation,
-			.from_session = cpu_to_be32(1),
-		},
-		.hello = {
-			.frame = frame_of(UDLINK_FRAME_HELLO, 1, sizeof(packet.hello)),
-			.mtu = own->mtu,
-			.rail = own->rail,
-		},
-		.eager = {
-			.envelope.transfer.frame = frame_of(UDLINK_FRAME_EAGER, 0,
-							    sizeof(packet.eager)),
-			.envelope.transfer.serial = cpu_to_be64(FIRST_SERIAL),
-			.envelope.tag = cpu_to_be64(tag),
-			.length = cpu_to_be32(TINY),
-		},
-	};
-
-	pattern_fill(packet.eager.payload, TINY, tag);
-	return packet;
-}
-
-static void inject(struct impostor *impostor, const void *packet, size_t len)
-{
-	MUST(udlink_dgram_send(impostor->endpoint, &impostor->to, packet, len, UDLINK_SILENT, 0));
 }
 
 static struct udlink_wire_header next_header(struct impostor *impostor)

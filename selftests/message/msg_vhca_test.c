@@ -7,12 +7,9 @@
 
 static const char *const harms[] = { "drop", "duplicate", "reorder" };
 
-static void vhca_set(enum side side, const char *file, long value)
+static void flip(enum side side, const char *file, long value)
 {
-	char text[24];
-
-	sprintf(text, "%ld", value);
-	MUST(file_write(text, SWITCH, side, file));
+	vhca_set(rail_device(side, 0), file, value);
 }
 
 static void harm(enum side side, const char *fault, const char *file, long value)
@@ -20,7 +17,7 @@ static void harm(enum side side, const char *fault, const char *file, long value
 	char path[64];
 
 	sprintf(path, "faults/%s/%s", fault, file);
-	vhca_set(side, path, value);
+	flip(side, path, value);
 }
 
 static long hits(enum side side, const char *fault)
@@ -36,13 +33,16 @@ static void heal(void)
 			harm(side, harms[i], "times", 0);
 			harm(side, harms[i], "skip", 0);
 		}
-		vhca_set(side, "silent", 0);
+		flip(side, "silent", 0);
+		flip(side, "delay_us", 0);
+		for (unsigned int rail = 0; rail < 2; rail++)
+			vhca_set(rail_device(side, rail), "rate", 0);
 	}
 }
 
 static void set_mtu(enum side side, unsigned int mtu)
 {
-	vhca_set(side, "mtu", mtu);
+	flip(side, "mtu", mtu);
 	REQUIRE(EVENTUALLY(port_find(side).info.mtu == mtu));
 }
 
@@ -62,8 +62,8 @@ FIXTURE_SETUP(link)
 	REQUIRE(EVENTUALLY(is_calm()));
 	for (enum side side = NEAR; side <= FAR; side++) {
 		set_mtu(side, 4096);
-		vhca_set(side, "spare_mads", 1);
-		vhca_set(side, "seed", 1 + side);
+		flip(side, "spare_mads", 1);
+		flip(side, "seed", 1 + side);
 	}
 }
 
@@ -184,7 +184,7 @@ TEST_F(link, a_dead_node_fails_after_the_timeout_and_others_go_on)
 	configure(pair.near, (struct udlink_msg_config){ .peer_timeout_ms = 1000 });
 	transfer(pair.near, pair.far, TINY, 1);
 	post_recv(party_to(pair.near, address_of(local)), TINY, 3);
-	vhca_set(FAR, "silent", 1);
+	flip(FAR, "silent", 1);
 	start = now_ms();
 	post_recv(pair.near, TINY, 2);
 	EXPECT_EQ(-ETIMEDOUT, next_recv(pair.near).status);
@@ -194,7 +194,7 @@ TEST_F(link, a_dead_node_fails_after_the_timeout_and_others_go_on)
 	EXPECT_EQ(0, next_recv(pair.near).status);
 
 	/* Adding the address again is a new try. */
-	vhca_set(FAR, "silent", 0);
+	flip(FAR, "silent", 0);
 	pair.near = party_to(pair.near, address_of(pair.far));
 	transfer(pair.near, anyone(pair.far), RENDEZVOUS, 4);
 }
@@ -208,13 +208,74 @@ TEST_F(link, a_transfer_outlives_a_link_that_flaps_and_a_qp_that_breaks)
 	MUST(udlink_query_port(pair.near.endpoint, 0, &port));
 	post_recv(pair.far, 16 * MIB, 1);
 	start_send(pair.near, 16 * MIB, 1, 0);
-	vhca_set(NEAR, "break_qp", port.qpn);
-	vhca_set(FAR, "link_down", 1);
+	flip(NEAR, "break_qp", port.qpn);
+	flip(FAR, "link_down", 1);
 	sleep_ms(QUIET_MS);
-	vhca_set(FAR, "link_down", 0);
+	flip(FAR, "link_down", 0);
 	received = next_recv(pair.far);
 	check_received(&received, 16 * MIB, 1);
 	EXPECT_EQ(0, next_send(pair.near).status);
+}
+
+static long sent_on(struct party party, unsigned int rail)
+{
+	return rail_counter(party, rail, "tx_bytes");
+}
+
+/* Once both paths are live. */
+static struct pair pair_on_two_rails(void)
+{
+	struct pair pair = pair_on_rails(2, 2);
+
+	REQUIRE(EVENTUALLY((transfer(pair.near, pair.far, RENDEZVOUS, 1),
+			    sent_on(pair.near, 1) > SEGMENTED)));
+	return pair;
+}
+
+TEST_F(link, a_rail_that_is_5_ms_slower_does_not_change_the_order)
+{
+	struct pair pair = pair_on_two_rails();
+	long before[] = { sent_on(pair.near, 0), sent_on(pair.near, 1) };
+
+	flip(NEAR, "delay_us", 5000);
+	/* Or the quick rail would take everything. */
+	vhca_set(rail_device(NEAR, 1), "rate", 4 * MIB);
+	stream_between(pair, 3 * edge_lengths);
+	EXPECT_LT(before[0] + RENDEZVOUS, sent_on(pair.near, 0));
+	EXPECT_LT(before[1] + RENDEZVOUS, sent_on(pair.near, 1));
+}
+
+TEST_F(link, each_rail_gets_what_it_can_carry)
+{
+	for (unsigned int fast = 0; fast < 2; fast++) {
+		struct pair pair = pair_on_two_rails();
+		long on_fast = -sent_on(pair.near, fast), on_slow = -sent_on(pair.near, !fast);
+
+		vhca_set(rail_device(NEAR, fast), "rate", 1536 * KIB);
+		vhca_set(rail_device(NEAR, !fast), "rate", 512 * KIB);
+		transfer(pair.near, pair.far, 3 * MIB, 1);
+		on_fast += sent_on(pair.near, fast);
+		on_slow += sent_on(pair.near, !fast);
+		EXPECT_LT(3 * on_slow / 2, on_fast);
+		EXPECT_LT(on_fast / 8, on_slow);
+		heal();
+	}
+}
+
+TEST_F(link, a_rail_that_falls_silent_is_left_and_taken_up_again)
+{
+	struct pair pair = pair_on_two_rails();
+	long before;
+
+	flip(FAR, "silent", 1);
+	transfer(pair.near, pair.far, 4 * MIB, 1);
+	stream_between(pair, edge_lengths);
+	EXPECT_LT(0, rail_counter(pair.near, 0, "failovers"));
+
+	flip(FAR, "silent", 0);
+	before = sent_on(pair.near, 0);
+	EXPECT_TRUE(EVENTUALLY((transfer(pair.near, pair.far, MIB, 1),
+				sent_on(pair.near, 0) > before + RENDEZVOUS)));
 }
 
 TEST_F(link, removing_the_device_fails_every_operation)
@@ -224,11 +285,11 @@ TEST_F(link, removing_the_device_fails_every_operation)
 
 	post_recv(anyone(pair.far), TINY, 1);
 	start_send(pair.far, RENDEZVOUS, 2, 0);
-	vhca_set(FAR, "present", 0);
+	flip(FAR, "present", 0);
 	EXPECT_EQ(-ENODEV, next_completion(pair.far.endpoint).status);
 	EXPECT_EQ(-ENODEV, next_completion(pair.far.endpoint).status);
 	EXPECT_TRUE(EVENTUALLY(udlink_wait(pair.far.endpoint, &done, 1, 0) == -ENODEV));
-	vhca_set(FAR, "present", 1);
+	flip(FAR, "present", 1);
 }
 
 TEST_HARNESS_MAIN

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -6,6 +7,7 @@
 
 #include "party.h"
 
+#define MAX_COUNTERS	128
 #define GUARD_LEN	32
 #define GUARD_SEED	0x6a09e667
 
@@ -20,13 +22,38 @@ const size_t edge_length[] = {
 
 const unsigned int edge_lengths = sizeof(edge_length) / sizeof(edge_length[0]);
 
-struct party party_open(enum side side)
+const char *rail_device(enum side side, unsigned int rail)
+{
+	static const char *const adapters[][2] = { { "vhca0", "vhca2" }, { "vhca1", "vhca3" } };
+
+	return fabric_is_ib() ? adapters[side][rail] : rail ? "rxe1" : "rxe0";
+}
+
+void vhca_set(const char *device, const char *file, long value)
+{
+	char text[24];
+
+	sprintf(text, "%ld", value);
+	MUST(file_write(text, "/sys/kernel/debug/vhca/%s/%s", device, file));
+}
+
+static struct party party_on_rails(enum side side, unsigned int rails)
 {
 	struct test_port port = port_find(side);
 	struct udlink_options options = options_for(&port);
+	char list[2 * sizeof(port.device)];
 
+	if (rails > 1) {
+		sprintf(list, "%s,%s", port.device, port_find_named(rail_device(side, 1)).device);
+		options.rails = list;
+	}
 	options.poll_us = 0;
 	return (struct party){ endpoint_open_with(UDLINK_SERVICE_MESSAGE, &options), ANY };
+}
+
+struct party party_open(enum side side)
+{
+	return party_on_rails(side, 1);
 }
 
 struct udlink_msg_address address_of(struct party party)
@@ -43,11 +70,16 @@ struct party party_to(struct party party, struct udlink_msg_address address)
 	return party;
 }
 
-struct pair pair_open(void)
+struct pair pair_on_rails(unsigned int near_rails, unsigned int far_rails)
 {
-	struct party near = party_open(NEAR), far = party_open(FAR);
+	struct party near = party_on_rails(NEAR, near_rails), far = party_on_rails(FAR, far_rails);
 
 	return (struct pair){ party_to(near, address_of(far)), party_to(far, address_of(near)) };
+}
+
+struct pair pair_open(void)
+{
+	return pair_on_rails(1, 1);
 }
 
 struct udlink_msg_config configure(struct party party, struct udlink_msg_config config)
@@ -59,6 +91,17 @@ struct udlink_msg_config configure(struct party party, struct udlink_msg_config 
 long counter(struct party party, const char *name)
 {
 	return endpoint_counter(party.endpoint, name);
+}
+
+long rail_counter(struct party party, unsigned int rail, const char *name)
+{
+	struct udlink_counter counters[MAX_COUNTERS];
+	int count = MUST(udlink_counters(party.endpoint, rail, counters, MAX_COUNTERS));
+
+	for (int i = 0; i < count && i < MAX_COUNTERS; i++)
+		if (!strcmp(counters[i].name, name))
+			return counters[i].value;
+	FAIL("the rail has no counter %s", name);
 }
 
 void *buffer_new(size_t len)

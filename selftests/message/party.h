@@ -42,8 +42,14 @@ struct udlink_msg_address address_of(struct party party);
 struct party party_to(struct party party, struct udlink_msg_address address);
 /* Two that know each other, and have sent nothing yet. */
 struct pair pair_open(void);
+/* The same with one or two rails each. On RoCE the second is second_rxe.sh's. */
+struct pair pair_on_rails(unsigned int near_rails, unsigned int far_rails);
+const char *rail_device(enum side side, unsigned int rail);
+/* One of the switches of Documentation/vhca.md. */
+void vhca_set(const char *device, const char *file, long value);
 struct udlink_msg_config configure(struct party party, struct udlink_msg_config config);
 long counter(struct party party, const char *name);
+long rail_counter(struct party party, unsigned int rail, const char *name);
 
 /* The same endpoint, receiving from anyone. */
 static inline struct party anyone(struct party party)
