@@ -135,6 +135,7 @@ flush_output() {
 	within 2 eval "! kill -0 ${relays% *} 2>/dev/null && ! kill -0 ${relays#* } 2>/dev/null"
 }
 
+: >"/run/control/node$UDLINK_NODE.booted"
 release=$(uname -r)
 set_up_files
 explain_timeout &
