@@ -35,6 +35,23 @@ TEST(all_lengths_survive_loss_duplication_and_reordering)
 	barrier(_metadata->name);
 }
 
+/* The first message opens a lane, and loss then begins under the stream that uses it. */
+TEST(rc_carries_large_messages_and_loss_on_it_does_no_harm)
+{
+	struct party party;
+
+	ASSERT_EQ(0, shell("impair off"));
+	party = meet_twin(_metadata->name);
+	start_send(party, 4 * MIB, 1, UDLINK_SILENT);
+	receive(party, 4 * MIB, 1);
+	EXPECT_LT(0, counter(party, "rc_read_bytes"));
+	barrier(_metadata->name);
+
+	ASSERT_EQ(0, shell("impair loss 2%%"));
+	stream_exchange(party, 2 * edge_lengths);
+	barrier("lossy");
+}
+
 TEST(a_dead_node_fails_after_the_timeout)
 {
 	struct party party;
