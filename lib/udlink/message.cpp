@@ -75,6 +75,10 @@ int udlink_peer_add(udlink_endpoint *endpoint, const udlink_msg_address *address
     udlink_msg_peer peer{};
     peer.address = *address;
     const int result = control(endpoint, "cannot add the peer", UDLINK_IOC_PEER_ADD, &peer);
+    if (result == -ENETUNREACH)
+        return fail(ENETUNREACH,
+                    "the peer's address and this endpoint's are not both InfiniBand, IPv4 or IPv6; "
+                    "make them agree with UDLINK_DEVICE or UDLINK_GID_INDEX");
     return result < 0 ? result : static_cast<int>(peer.peer);
 }
 

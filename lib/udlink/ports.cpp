@@ -67,8 +67,8 @@ std::vector<Port> with_nodes(const std::vector<Port> &ports)
         });
         if (found == ports.end())
             continue;
-        served.push_back({found->info, describe_node("udlink", *index),
-                          describe_node("udlink_mad", *index)});
+        served.push_back(
+            {found->info, describe_node("udlink", *index), describe_node("udlink_mad", *index)});
         served.back().info.index = *index;
     }
     return served;
@@ -151,7 +151,7 @@ int no_such_port(std::string_view device, const std::vector<Candidate> &candidat
 bool is_gauge(std::string_view name) noexcept
 {
     constexpr std::string_view gauges[] = {"cqs",   "dest_cached", "dest_in_use", "endpoints",
-                                           "peers", "pool_free",   "qps"};
+                                           "peers", "pool_free",   "qps",         "rc_qps"};
     return std::ranges::find(gauges, name) != std::end(gauges);
 }
 

@@ -113,6 +113,9 @@ TEST(HostSettings, a_bad_variable_is_named)
                               std::string(name) + " is '" + value + "'; set it to"));
         }
     }
+    const Variable rc_qps("UDLINK_RC_QPS", "257");
+    EXPECT_TRUE(fails(try_open(UDLINK_SERVICE_MESSAGE), EINVAL, "UDLINK_RC_QPS is '257'"));
+    unsetenv("UDLINK_RC_QPS");
     for (const char *value : {",", "a,", "a,b,c,d,e"}) {
         const Variable variable("UDLINK_RAILS", value);
         EXPECT_TRUE(fails(try_open(UDLINK_SERVICE_MESSAGE), EINVAL, "UDLINK_RAILS is")) << value;

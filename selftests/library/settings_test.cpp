@@ -126,6 +126,14 @@ TEST(Settings, the_traffic_class_reaches_the_receiver)
     EXPECT_EQ(0x20, seen_by(receiver, sender).traffic_class);
 }
 
+TEST(Settings, a_variable_limits_rc_qps)
+{
+    const Variable few("UDLINK_RC_QPS", "3");
+    EXPECT_EQ(3U, MessageEndpoint().configure().rc_qps);
+    const Variable none("UDLINK_RC_QPS", "0");
+    EXPECT_EQ(UDLINK_MSG_NO_RC, MessageEndpoint().configure().rc_qps);
+}
+
 TEST(Settings, what_the_port_lacks_is_named)
 {
     Options options;

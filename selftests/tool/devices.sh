@@ -33,6 +33,9 @@ check "promtool accepts stat --format prometheus" promtool check metrics <<<"$me
 check_equal "which has totals and gauges" 3 "$(grep -cxF -e '# TYPE udlink_endpoints gauge' \
 	-e '# TYPE udlink_tx_bytes_total counter' \
 	-e 'udlink_mad_requests_total{device="rxe0",port="1"} 3' <<<"$metrics")"
+check_equal "the gauges are those that the module calls so" \
+	"$(sed -n 's/^UDLINK_COUNTER([A-Z_]*, \([a-z_]*\),.*GAUGE.*/\1/p' "$UDLINK_SRC/kernel/port/counter_list.h" | sort)" \
+	"$(sed -n 's/^# TYPE udlink_\(.*\) gauge$/\1/p' <<<"$metrics" | sort)"
 check_equal "stat --watch --json prints a line for each sample" 3 "$(udlink stat -w -i 0.01 -c 3 --json | wc -l)"
 
 start udlink ping -q -c 0 -i 0.05 2001:db8::1

@@ -55,6 +55,8 @@ for trial in dgram:0 dgram:4096 msg:0 msg:100000; do
 done
 check_run "the server's limit is explained" 1 'takes at most 100000 bytes; give a lower -s' \
 	udlink ping -m msg -s 100001 "${patient[@]}" "$address"
+check_run "a message address of the other IP family is explained" 2 'not both .*UDLINK_GID_INDEX' \
+	env UDLINK_GID_INDEX=0 udlink ping -m msg "$address"
 check "the server forgets clients that left" wait_for 60 grep -qx 0 /sys/class/udlink/udlink0/counters/peers
 check "a signal ends it well" stop
 for mode in dgram msg; do

@@ -21,7 +21,10 @@ for family in 4 6; do
 		target=2001:db8::2 gid=2001:0db8:0000:0000:0000:0000:0000:000$UDLINK_NODE
 	fi
 	before=$(counter ah_created)
-	((UDLINK_NODE == 1)) || start env UDLINK_GID_INDEX="$(gid_index "$gid")" udlink serve
+	# A message endpoint has one address, so both ends must choose its family.
+	UDLINK_GID_INDEX=$(gid_index "$gid")
+	export UDLINK_GID_INDEX
+	((UDLINK_NODE == 1)) || start udlink serve
 	meet barrier served$family
 	if ((UDLINK_NODE == 1)); then
 		for mode in mad dgram msg; do

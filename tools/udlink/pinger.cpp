@@ -205,15 +205,15 @@ public:
 
     Outcome ping(uint64_t sequence) final
     {
+        if (discovery_) {
+            Outcome why_not{};
+            const std::optional<EchoServer> server = discovery_->ask(why_not);
+            if (!server)
+                return why_not;
+            aim_at(*server);
+            discovery_.reset();
+        }
         try {
-            if (discovery_) {
-                Outcome why_not{};
-                const std::optional<EchoServer> server = discovery_->ask(why_not);
-                if (!server)
-                    return why_not;
-                aim_at(*server);
-                discovery_.reset();
-            }
             return exchange(sequence);
         } catch (const Error &error) {
             return failure(error.code().value(), check_server);
@@ -337,10 +337,11 @@ private:
     void add_server(const MessageAddress &address)
     {
         const int peer = udlink_peer_add(endpoint_.get(), &address);
+        if (peer == -ENETUNREACH)
+            check(peer);
         if (peer < 0)
             throw Error(-peer, fmt::format("cannot use the server's message address ({}); copy it "
-                                           "whole, from the same version of udlink on the same "
-                                           "kind of fabric",
+                                           "whole, from the same version of udlink",
                                            std::strerror(-peer)));
         server_ = address;
         peer_ = peer;
