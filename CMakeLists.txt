@@ -2,7 +2,11 @@
 #
 # User space. Each folder of lib/, tools/ and selftests/ has its own list.
 cmake_minimum_required(VERSION 3.20)
-project(udlink VERSION 0.1.0 LANGUAGES C CXX)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS dkms.conf)
+file(STRINGS dkms.conf version REGEX "^PACKAGE_VERSION=")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(udlink VERSION ${version} LANGUAGES C CXX)
 
 option(UDLINK_TESTS "Offer the tests, and make warnings errors" OFF)
 

@@ -24,4 +24,7 @@ udlink-y += $(addprefix kernel/message/protocol/, ack.o credit.o delivery.o \
 	transmit.o wire.o)
 udlink-y += $(addprefix kernel/message/rc/, charge.o conn.o hub.o window.o)
 
+udlink-version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"$$/\1/p' $(src)/dkms.conf)
+CFLAGS_kernel/main.o := -DUDLINK_VERSION=\"$(udlink-version)\"
+
 include $(src)/kernel/compat/probes.mk

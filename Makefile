@@ -2,6 +2,7 @@
 #
 # make            the module for the running kernel (or KDIR) and user space
 # make packages   install the Debian packages that this needs
+# make install    see tools/packaging/targets.mk, also for "make deb" and "make rpm"
 # make demo       two guests exchange MADs and datagrams
 # make test       the tests; T=FOLDER or T=FOLDER/NAME picks some, KERNEL= a kernel
 # make test-all   every test on every kernel

@@ -143,3 +143,4 @@ module_exit(udlink_exit);
 
 MODULE_DESCRIPTION("InfiniBand and RoCE datagrams through shared rings");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_VERSION(UDLINK_VERSION);

@@ -5,6 +5,8 @@
 
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
+#include <linux/pagemap.h>
+#include <linux/workqueue.h>
 
 #include <compat/probed.h>
 
@@ -34,6 +36,31 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 	hrtimer_init(timer, clock, mode);
 	timer->function = function;
 }
+#endif
+
+/* Per-CPU was once the default, and had no flag. */
+#ifndef UDLINK_HAVE_WQ_PERCPU
+#define WQ_PERCPU 0
+#endif
+
+/* The three came together. Each returns the bytes not brought in: here, all or none. */
+#ifndef UDLINK_HAVE_FAULT_IN_SAFE_WRITEABLE
+static inline size_t udlink_fault_in(const char __user *start, size_t size, unsigned int flags)
+{
+	unsigned long address = (unsigned long)start & PAGE_MASK;
+	struct page *page;
+
+	for (; size && address < (unsigned long)start + size; address += PAGE_SIZE) {
+		if (get_user_pages_fast(address, 1, flags, &page) != 1)
+			return size;
+		put_page(page);
+	}
+	return 0;
+}
+
+#define fault_in_readable(start, size)		udlink_fault_in(start, size, 0)
+#define fault_in_writeable(start, size)		udlink_fault_in(start, size, FOLL_WRITE)
+#define fault_in_safe_writeable(start, size)	udlink_fault_in(start, size, FOLL_WRITE)
 #endif
 
 #endif

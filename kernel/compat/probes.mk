@@ -3,11 +3,14 @@
 # Distributions backport freely, so a version number says little. Each
 # probes/NAME.c that compiles defines UDLINK_HAVE_NAME in probed.h.
 
+# The probes must see the headers that the module will.
+include $(src)/kernel/compat/ofed.mk
+
 udlink-probes := $(wildcard $(src)/kernel/compat/probes/*.c)
 udlink-probed := kernel/compat/probed.h
 
 udlink-probe-cc = $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
-	-include $(srctree)/include/linux/compiler_types.h \
+	-include $(srctree)/include/linux/compiler_types.h $(udlink-ofa-flags) \
 	$(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS) -DMODULE -DKBUILD_MODNAME=\"probe\" \
 	-Wno-error -Werror=implicit-function-declaration \
 	-Werror=incompatible-pointer-types -fsyntax-only

@@ -8,6 +8,7 @@
 #include <linux/sched/mm.h>
 #include <linux/uaccess.h>
 
+#include "compat/compat.h"
 #include "message/internal.h"
 
 /* A fault brings in this much, since the next segments will need it. */

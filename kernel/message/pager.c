@@ -11,6 +11,7 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
+#include "compat/compat.h"
 #include "message/internal.h"
 
 #define UDLINK_PAGER_WATCH	(100 * NSEC_PER_MSEC)

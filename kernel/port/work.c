@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "compat/compat.h"
 #include "port/work.h"
 
 struct workqueue_struct *udlink_wq;
@@ -11,7 +12,7 @@ int udlink_work_init(void)
 	if (!udlink_wq)
 		return -ENOMEM;
 
-	udlink_poll_wq = alloc_workqueue("udlink-poll", WQ_HIGHPRI, 0);
+	udlink_poll_wq = alloc_workqueue("udlink-poll", WQ_HIGHPRI | WQ_PERCPU, 0);
 	if (!udlink_poll_wq)
 		goto destroy_wq;
 

@@ -20,7 +20,7 @@ add_library(udlink SHARED
   sa_query.cpp
   settings.cpp
   submission_queue.cpp)
-target_include_directories(udlink PUBLIC include)
+target_include_directories(udlink PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(udlink PRIVATE PkgConfig::LIBNL Threads::Threads)
 target_compile_options(udlink PRIVATE -fno-semantic-interposition)
 

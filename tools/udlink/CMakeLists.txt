@@ -33,5 +33,7 @@ set_source_files_properties(main.cpp PROPERTIES
 
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS UDLINK_LIBDIR="${libdir}")
+set_target_properties(udlink_tool PROPERTIES INSTALL_RPATH $ORIGIN/${libdir})
+install(TARGETS udlink_tool)
 
 add_subdirectory(sweep)
