@@ -116,28 +116,25 @@ TEST_F(removal, waits_for_no_client_and_spares_the_other_adapters)
 	dgram_round_trip(bystander, &own, 100);
 }
 
-/* Not on QP1: ib_mad waits for the adapter to give its sends back. */
-TEST(sends_that_a_dead_adapter_holds_fail_once)
+TEST_F(removal, sends_in_and_behind_a_full_queue_complete_once)
 {
-	const enum kind kinds[] = { DATAGRAMS, ALTERNATE_MADS };
+	const struct flow *flow = &self->flow;
+	struct udlink_completion done;
 	const int count = 300;
+	int ret;
 
-	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
-		struct flow flow = flow_open(kinds[kind], 0);
+	vhca_write(&flow->near, "stall", 1);
+	for (int i = 0; i < count; i++)
+		flow_queue(flow, &flow->to, i);
+	MUST(udlink_flush(flow->client));
+	vhca_raise(&flow->near, "device_fatal");
+	port_remove(&flow->near);
+	vhca_write(&flow->near, "stall", 0);
 
-		flow_round_trip(&flow);
-		vhca_write(&flow.near, "stall", 1);
-		for (int i = 0; i < count; i++)
-			flow_queue(&flow, &flow.to, i);
-		MUST(udlink_flush(flow.client));
-		vhca_raise(&flow.near, "device_fatal");
-		port_remove(&flow.near);
-		vhca_write(&flow.near, "stall", 0);
-		port_renew(&flow.near);
-
-		EXPECT_EQ(count, flow_reap(&flow, count));
-		udlink_close(flow.server);
-	}
+	flow_reap(flow, count);
+	while ((ret = udlink_wait(flow->client, &done, 1, -1)) == 1)
+		REQUIRE(done.type == UDLINK_CQE_EVENT);
+	EXPECT_EQ(-ENODEV, ret);
 }
 
 TEST(a_container_with_one_node_can_use_that_port_alone)

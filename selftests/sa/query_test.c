@@ -154,7 +154,9 @@ TEST_F(query, a_bad_query_is_refused_and_the_handle_goes_on)
 
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		EXPECT_EQ(-EINVAL, udlink_sa_get_table(self->sa, &bad[i], &table));
-	EXPECT_EQ(-EOPNOTSUPP, udlink_sa_get_table(self->sa, &query, &table));
+	/* This attribute has no table, and here it is OpenSM that says so. */
+	EXPECT_EQ(-EINVAL, udlink_sa_get_table(self->sa, &query, &table));
+	EXPECT_NE(NULL, strstr(udlink_last_error(), "refuses"));
 	EXPECT_EQ(NULL, table);
 	EXPECT_EQ(-EINVAL, udlink_sa_set_timeout(self->sa, 0, 1));
 
