@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The attendants that wait: a thread in its enter call, and an endpoint that ends. */
 #include <linux/sched/signal.h>
+#include <linux/sched/stat.h>
 
 #include "endpoint/progress.h"
 
@@ -28,6 +29,19 @@ static void udlink_ep_sleep(struct udlink_ep *ep, u32 min_complete, ktime_t time
 					   udlink_ep_kicked(ep) ||
 					   udlink_ep_enter_result(ep, min_complete) != -EAGAIN,
 					   timeout);
+}
+
+/*
+ * What a poller waits for may be the very task that wants its CPU: the peer, or a
+ * worker of ib_mad or of a software driver. The scheduler cannot know that, and
+ * would let the poller use up its slice first.
+ */
+static void udlink_ep_give_way(void)
+{
+	if (single_task_running())
+		cond_resched();
+	else
+		yield();
 }
 
 /* Returns with the lock held, as it was called. */
@@ -61,7 +75,7 @@ static int udlink_ep_wait(struct udlink_ep *ep, u32 min_complete, u64 poll_ns, s
 			udlink_ep_sleep(ep, min_complete,
 					deadline == KTIME_MAX ? KTIME_MAX : deadline - now);
 		else
-			cond_resched();
+			udlink_ep_give_way();
 		mutex_lock(&ep->lock);
 
 		if (udlink_ep_round(ep))
