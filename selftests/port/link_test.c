@@ -131,7 +131,8 @@ static void await_the_end(struct raw *raw, struct client *client)
 				sched_yield();
 		if (client->habit == POLLS)
 			MUST(poll(&poller, 1, -1));
-		if (client->habit == SENDS && raw->rings->sq_tail == raw->rings->sq_head)
+		/* An endpoint that has ended still completes each entry, with its error. */
+		if (client->habit == SENDS && !told && raw->rings->sq_tail == raw->rings->sq_head)
 			raw_push(raw, &send, NULL);
 		ret = raw_ioctl(raw->fd, UDLINK_IOC_ENTER, &enter);
 		while (raw_pop(raw, &cqe, NULL))
