@@ -52,11 +52,13 @@ void copy_address(const Address &address, void *buffer, size_t &size)
     size = sizeof(address);
 }
 
-AddressVector::AddressVector(Domain &domain, const fi_av_attr &attr, void *context)
+AddressVector::AddressVector(Domain &domain, fi_av_attr &attr, void *context)
     : Object(FI_CLASS_AV, vector_base_ops, context), domain_(use(domain))
 {
     if (attr.name || attr.rx_ctx_bits || (attr.flags & ~FI_SYMMETRIC) || attr.type > FI_AV_TABLE)
         refuse(FI_ENOSYS);
+    if (attr.type == FI_AV_UNSPEC)
+        attr.type = FI_AV_TABLE;
     ops = &vector_ops;
 }
 
@@ -86,10 +88,11 @@ fi_addr_t AddressVector::add(const Address &address)
 void AddressVector::erase(fi_addr_t index)
 {
     vacant_.insert(index);
-    const Address &address = entries_[index]->first;
-    for (PeerMap *map : peer_maps_)
-        map->forget(index, indices_.count(address) == 1);
+    const Address address = entries_[index]->first;
     indices_.erase(std::exchange(entries_[index], indices_.end()));
+    auto twin = indices_.find(address);
+    for (PeerMap *map : peer_maps_)
+        map->forget(index, twin == indices_.end() ? FI_ADDR_NOTAVAIL : twin->second);
 }
 
 int AddressVector::insert(const void *addresses, size_t count, fi_addr_t *indices, uint64_t flags,
@@ -194,15 +197,19 @@ fi_addr_t PeerMap::index_of(uint32_t peer)
     return first->second;
 }
 
-// The vector's mutex is held. The peer stays while another index has its address.
-void PeerMap::forget(fi_addr_t index, bool is_last)
+// The vector's mutex is held. The peer passes to `heir`, another index with its address, if any.
+void PeerMap::forget(fi_addr_t index, fi_addr_t heir)
 {
     if (index >= peers_.size() || peers_[index] < 0)
         return;
     int peer = std::exchange(peers_[index], no_peer);
     indices_.erase(peer);
-    if (is_last)
+    if (heir == FI_ADDR_NOTAVAIL) {
         udlink_peer_remove(endpoint_, peer);
+        return;
+    }
+    peers_.resize(vector_->entries_.size(), no_peer);
+    peers_[heir] = peer;
 }
 
 } // namespace udlink::fabric

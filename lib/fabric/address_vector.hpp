@@ -18,7 +18,7 @@ class PeerMap;
 // An fi_addr_t is an index, for maps as for tables. Any thread may call.
 class AddressVector : public Object<fid_av> {
 public:
-    AddressVector(Domain &domain, const fi_av_attr &attr, void *context);
+    AddressVector(Domain &domain, fi_av_attr &attr, void *context);
 
     static bool is_one(const ::fid *handle);
     [[nodiscard]] const Domain *domain() const { return domain_.get(); }
@@ -71,7 +71,7 @@ private:
 
     static constexpr int no_peer = -1;
 
-    void forget(fi_addr_t index, bool is_last);
+    void forget(fi_addr_t index, fi_addr_t heir);
 
     Use<AddressVector> vector_;
     udlink_endpoint *endpoint_;

@@ -159,6 +159,28 @@ TEST(AddressVector, AReusedIndexReachesItsNewAddress)
     }
 }
 
+TEST(AddressVector, AnUnspecifiedTypeIsChosenAndReported)
+{
+    Node node;
+    fi_av_attr attr{};
+    fid_av *vector = nullptr;
+    must(fi_av_open(node.domain.get(), &attr, &vector, nullptr));
+    Owned<fid_av> owner(vector);
+    EXPECT_EQ(attr.type, FI_AV_TABLE);
+}
+
+TEST(AddressVector, APeerGoesWithTheLastIndexThatHasItsAddress)
+{
+    Pair pair;
+    auto &[a, b] = pair;
+    fi_addr_t twin = a.insert(name_of(b.ep));
+    must(fi_recv(a.ep, nullptr, 0, nullptr, a.peer, context(1)));
+    must(fi_av_remove(a.av.get(), &a.peer, 1, 0));
+    EXPECT_TRUE(stays_quiet(a.rx));
+    must(fi_av_remove(a.av.get(), &twin, 1, 0));
+    EXPECT_EQ(next(a.rx).err, FI_ECANCELED);
+}
+
 TEST(AddressVector, TheTextOfAnAddressNamesItEverywhere)
 {
     Node node;

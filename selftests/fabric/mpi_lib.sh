@@ -27,9 +27,7 @@ run_jobs_as_nobody() {
 
 # Bytes that this node's endpoints have received in messages.
 bytes_carried() {
-	local counters=/sys/class/udlink/udlink0/counters
-
-	echo $(($(<$counters/expected_bytes) + $(<$counters/unexpected_bytes)))
+	awk '{ sum += $1 } END { printf "%.0f\n", sum }' /sys/class/udlink/*/counters/{,un}expected_bytes
 }
 
 # carries BYTES COMMAND...: COMMAND succeeds, and udlink carried at least BYTES of it.

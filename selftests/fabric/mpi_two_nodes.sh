@@ -7,13 +7,14 @@ run_jobs_as_nobody
 
 impair loss 1% || exit
 if ((UDLINK_NODE == 2)); then
-	"${as_nobody[@]}" node-shell --serve && meet barrier serving
+	# As after a login, nothing tells this node's ranks where the provider is.
+	env -u FI_PROVIDER_PATH -u LD_LIBRARY_PATH "${as_nobody[@]}" node-shell --serve && meet barrier serving
 	exit
 fi
 
 meet barrier serving
 check "NetPIPE's integrity check passes between the nodes" \
-	carries 3000000 netpipe_is_intact 300000 --host node1,node2
+	carries 3000000 netpipe_is_intact 300000 --host node1,node2 -x FI_PROVIDER_PATH
 check "packets were lost and sent again" \
 	test "$(</sys/class/udlink/udlink0/counters/retransmits)" -gt 0
 tap_end

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The data transfer calls and their flags.
+#include <cstdlib>
 #include <fstream>
 #include <string>
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include "rig.hpp"
 
@@ -340,6 +342,40 @@ TEST(Errors, AClosedPeerIsExplainedInWords)
     EXPECT_STREQ(
         fi_cq_strerror(pair.a.tx.get(), failure.prov_errno, failure.err_data, text, sizeof(text)),
         "The peer's endpoint is gone");
+}
+
+TEST(Errors, ASilentPeerTimesOutAsTheSettingSays)
+{
+    ASSERT_EQ(setenv("FI_UDLINK_PEER_TIMEOUT_MS", "200", 1), 0);
+    Pair pair;
+    unsetenv("FI_UDLINK_PEER_TIMEOUT_MS");
+    pair.b.endpoint.reset();
+    send(pair.a, pattern(10), FI_TRANSMIT_COMPLETE);
+    EXPECT_EQ(next(pair.a.tx).err, FI_ETIMEDOUT);
+}
+
+TEST(Errors, ABadBufferFailsItsOperationAlone)
+{
+    Pair pair;
+    Bytes out = pattern(large), in(large);
+    void *forbidden = mmap(nullptr, large, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    must(fi_tsend(pair.a.ep, forbidden, large, nullptr, pair.a.peer, tag, nullptr));
+    EXPECT_EQ(next(pair.a.tx).err, FI_EFAULT);
+    receive(pair.b, in, 0);
+    send(pair.a, out, 0);
+    EXPECT_EQ(next(pair.b.rx).err, 0);
+    EXPECT_TRUE(in == out);
+}
+
+TEST(Errors, MaskedReceivesAreBounded)
+{
+    constexpr size_t most = 16384;
+    Node node;
+    for (size_t i = 0; i <= most; i++)
+        must(fi_trecv(node.ep, nullptr, 0, nullptr, FI_ADDR_UNSPEC, 0, 1, context(i)));
+    Entry refusal = next(node.rx);
+    EXPECT_EQ(refusal.err, FI_ENOBUFS);
+    EXPECT_EQ(refusal.op_context, context(most));
 }
 
 TEST(Memory, ARegistrationIsPinnedOnlyIfItsMappingIsPromisedToStay)
