@@ -128,7 +128,7 @@ static void matched_probe(void)
 	free(data);
 }
 
-static void cancel(void)
+static void cancel_a_receive(void)
 {
 	MPI_Request request;
 	MPI_Status status;
@@ -148,7 +148,7 @@ static void cancel(void)
 		send_numbers(SMALL, 0, 5);
 }
 
-static void truncation(void)
+static void receive_too_little(void)
 {
 	for (int i = 0; i < 2; i++) {
 		int room = counts[i] / 2, class, *data;
@@ -184,7 +184,7 @@ static void *ring(void *arg)
 	return NULL;
 }
 
-static void threads(void)
+static void run_threads(void)
 {
 	int slots[THREADS], intact = 0, total;
 	pthread_t workers[THREADS];
@@ -225,7 +225,8 @@ static void one_sided(void)
 int main(int argc, char **argv)
 {
 	void (*const parts[])(void) = {
-		wildcards, synchronous_send, matched_probe, cancel, truncation, threads, NULL,
+		wildcards, synchronous_send, matched_probe, cancel_a_receive, receive_too_little,
+		run_threads, NULL,
 	};
 	bool put = argc > 1 && !strcmp(argv[1], "put");
 	int wanted = put ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, provided, size;

@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck disable=SC2317 # check runs the functions.
 # The provider under libfabric's own programs.
 . "$(dirname "$0")/../runner/tap.sh"
 
@@ -23,7 +24,7 @@ pingpong() {
 	"${command[@]}" -B "$2" >/dev/null &
 	server=$!
 	wait_for 60 is_listening "$2" && "${command[@]}" -P "$2" 127.0.0.1 >/tmp/pingpong &&
-		wait $server && grep -q '^0 ' /tmp/pingpong && grep -q '^6m ' /tmp/pingpong
+		wait "$server" && grep -q '^0 ' /tmp/pingpong && grep -q '^6m ' /tmp/pingpong
 }
 
 check_equal "udlink run makes the provider findable" rxe0:1 \
