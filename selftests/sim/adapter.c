@@ -236,6 +236,7 @@ static void read_end(void *argument)
 	struct request *request = argument;
 	struct udlink_piece *piece = request->piece, *source;
 	struct qp *far = request_run(request);
+	struct range *range;
 
 	if (!far)
 		return;
@@ -247,7 +248,10 @@ static void read_end(void *argument)
 	if (!world.lawless) {
 		CHECK(source->out->owner == receive_of(piece)->message);
 		CHECK(source->offset == piece->offset && source->length == piece->length);
-		receive_of(piece)->fetched |= BIT_ULL(piece->offset / UDLINK_WIRE_PIECE);
+		range = world_alloc(sizeof(*range));
+		*range = (struct range){ piece->offset, piece->offset + piece->length,
+					 receive_of(piece)->fetched };
+		receive_of(piece)->fetched = range;
 	}
 	udlink_piece_done(piece);
 }

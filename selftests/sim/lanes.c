@@ -58,6 +58,19 @@ static void lanes_of_unequal_rails_add_up(void)
 	CHECK(64 * LONG * 3 / 4 >= (world.now - start) * 95 / 100);
 }
 
+static void lone_message_is_shared_among_lanes(void)
+{
+	struct node_options options = { .rails = 2, .lanes = 4 };
+	struct node *a = node_create(options), *b = node_create(options);
+	u64 start;
+
+	exchange(a, b, 2 * LONG);
+	start = world.now;
+	CHECK(fetched(a, b, SZ_1M) == SZ_1M);
+	/* A rail carries a byte a nanosecond. */
+	CHECK(world.now - start < SZ_1M * 2 / 3);
+}
+
 static void least_recently_used_lane_makes_way(void)
 {
 	struct node *hub = node_with_lanes(2), *peers[3];
@@ -234,6 +247,7 @@ static void lying_notices_harm_only_their_lane(void)
 const struct sim_case lane_cases[] = {
 	CASE(lane_is_opened_for_many_large_messages_or_one_long),
 	CASE(lanes_of_unequal_rails_add_up),
+	CASE(lone_message_is_shared_among_lanes),
 	CASE(least_recently_used_lane_makes_way),
 	CASE(twenty_peers_share_four_lanes),
 	CASE(without_rc_or_memlock_at_either_end_ud_carries_it),

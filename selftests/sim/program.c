@@ -184,8 +184,17 @@ void receive_claim(struct receive *receive, bool discard)
 /* Lanes bring a run of pieces from the start, and packets everything from within that run. */
 static bool is_filled(const struct receive *receive, u64 length)
 {
-	u64 fetched = (u64)__builtin_ctzll(~receive->fetched) * UDLINK_WIRE_PIECE;
+	const struct range *range = receive->fetched;
+	u64 fetched = 0;
 
+	while (range) {
+		if (range->start == fetched) {
+			fetched = range->end;
+			range = receive->fetched;
+		} else {
+			range = range->next;
+		}
+	}
 	if (!receive->written)
 		return fetched >= length;
 	return receive->unwritten <= fetched && receive->unwritten + receive->written == length;

@@ -122,6 +122,12 @@ struct message {
 	bool delivered;
 };
 
+struct range {
+	u64 start;
+	u64 end;
+	struct range *next;
+};
+
 struct receive {
 	struct operation op;
 	struct udlink_posted posted;
@@ -130,7 +136,7 @@ struct receive {
 	struct message *message;	/* what the model says it gets */
 	u64 written;
 	u64 unwritten;		/* before the first byte that was */
-	u64 fetched;		/* a bit for each piece that a lane brought */
+	struct range *fetched;	/* by lanes */
 };
 
 /* Chances are in thousandths. */

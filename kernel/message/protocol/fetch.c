@@ -144,6 +144,22 @@ static bool udlink_fetch_may_wait(const struct udlink_lane_set *set,
 	return false;
 }
 
+/* A message is cut so that each lane can have a part, even if it is the only one. */
+static u32 udlink_fetch_length(const struct udlink_incoming *in)
+{
+	const struct udlink_lane *lane;
+	u32 path, lanes = 0;
+	u64 share;
+
+	for (path = 0; path < UDLINK_WIRE_RAILS; path++) {
+		lane = in->peer->lanes->lanes[true][path];
+		lanes += lane && lane->state == UDLINK_LANE_READY;
+	}
+	share = clamp_t(u64, div_u64(in->wanted + lanes - 1, lanes), UDLINK_LANE_SHORTEST,
+			UDLINK_WIRE_PIECE);
+	return min(share, in->wanted - in->fetch.asked);
+}
+
 static int udlink_fetch_pin(struct udlink_incoming *in, struct udlink_piece *piece)
 {
 	struct udlink_proto *proto = in->peer->proto;
@@ -151,7 +167,7 @@ static int udlink_fetch_pin(struct udlink_incoming *in, struct udlink_piece *pie
 
 	piece->in = in;
 	piece->offset = in->fetch.asked;
-	piece->length = min_t(u64, in->wanted - piece->offset, UDLINK_WIRE_PIECE);
+	piece->length = udlink_fetch_length(in);
 	err = udlink_host_pin(proto, piece);
 	if (err != -EFAULT)
 		return err;
@@ -199,13 +215,14 @@ void udlink_fetch_serve(struct udlink_lane_set *set)
 		}
 
 		err = udlink_fetch_pin(in, piece);
+		if (err == -ENOMEM) {
+			udlink_lanes_wake(set->peer);
+			return;
+		}
 		if (!err) {
 			udlink_fetch_ask(in, piece);
 		} else if (err == -EAGAIN) {
 			list_del_init(&in->peer_queue);
-		} else if (err == -ENOMEM) {
-			udlink_lanes_wake(set->peer);
-			return;
 		} else {
 			udlink_proto_count(set->peer->proto, piece->lane->rail,
 					   UDLINK_STAT_LANE_PIN_FAILURES);

@@ -12,9 +12,19 @@
 #define UDLINK_LANE_PATIENCE	(10ULL * NSEC_PER_SEC)
 #define UDLINK_LANE_FRAMES	32
 
-#define udlink_for_each_lane(lane, index, set)				\
-	for (index = 0; index < 2 * UDLINK_WIRE_RAILS; index++)		\
-		if (!(lane = (set)->lanes[index % 2][index / 2])) {} else
+/* The set's first lane from *@index on, which moves past it. */
+static struct udlink_lane *udlink_lane_next(const struct udlink_lane_set *set, u32 *index)
+{
+	struct udlink_lane *lane = NULL;
+
+	for (; !lane && *index < 2 * UDLINK_WIRE_RAILS; ++*index)
+		lane = set->lanes[*index % 2][*index / 2];
+	return lane;
+}
+
+/* The lane may be closed meanwhile. */
+#define udlink_for_each_lane(lane, index, set) \
+	for (index = 0; (lane = udlink_lane_next(set, &(index)));)
 
 void udlink_lanes_init(struct udlink_lanes *lanes)
 {
@@ -427,9 +437,9 @@ static void udlink_lanes_serve(struct udlink_lane_set *set)
 	}
 	udlink_fetch_serve(set);
 
-	udlink_for_each_lane(lane, index, set)
-		return;
-	udlink_lanes_end(set->peer);
+	index = 0;
+	if (!udlink_lane_next(set, &index))
+		udlink_lanes_end(set->peer);
 }
 
 static void udlink_lanes_expire(struct udlink_proto *proto)
