@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* An impostor sends what no module would. */
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "kselftest_harness.h"
 #include "impostor.h"
@@ -65,6 +66,35 @@ TEST(a_well_formed_packet_is_delivered_once)
 	inject(&impostor, &packet, sizeof(packet));
 	receive(impostor.victim, TINY, 7);
 	only_counted(&impostor, &packet, sizeof(packet), "rx_duplicates", __LINE__);
+}
+
+TEST(data_whose_page_has_gone_since_its_grant_is_refused_and_the_page_fetched)
+{
+	const size_t len = 2 * udlink_wire_segment_size(UDLINK_WIRE_MAX_MTU) + TINY;
+	char *buffer = mmap(NULL, len, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	struct impostor impostor = impostor_open(MESSAGE_QKEY);
+	struct opening packet = opening_of(&impostor, 1);
+	struct udlink_wire_announce *announce = (void *)&packet.eager;
+	struct {
+		struct udlink_wire_header header;
+		struct udlink_wire_transfer transfer;
+		__be32 segment;
+		uint8_t payload[TINY];
+	} __packed data = { packet.header, packet.eager.envelope.transfer, cpu_to_be32(2), {} };
+
+	RECV(impostor.victim, .buffer = buffer, .len = len, .tag = 1);
+	announce->envelope.transfer.frame = frame_of(UDLINK_FRAME_ANNOUNCE, 0, sizeof(*announce));
+	announce->length = cpu_to_be64(len);
+	inject(&impostor, &packet, offsetof(struct opening, eager) + sizeof(*announce));
+	next_header(&impostor);
+	EXPECT_EQ(0, counter(impostor.victim, "page_waits"));
+
+	MUST(madvise(buffer, len, MADV_DONTNEED));
+	data.header.number = cpu_to_be32(FIRST_NUMBER + 1);
+	data.transfer.frame = frame_of(UDLINK_FRAME_DATA, 0, sizeof(data) - sizeof(data.header));
+	only_counted(&impostor, &data, sizeof(data), "rx_refused", __LINE__);
+	EXPECT_EQ(1, counter(impostor.victim, "page_waits"));
 }
 
 TEST(an_unprivileged_endpoint_cannot_forge_packets)

@@ -61,7 +61,7 @@ TEST(receives_of_all_kinds_match_in_the_order_posted)
 {
 	struct pair pair = pair_open();
 	/* Each kind, exact or masked and directed or not, follows each kind. */
-	const char kinds[] = "00102031121322330";
+	static const char kinds[] = "00102031121322330";
 
 	for (int i = 0; kinds[i]; i++)
 		RECV(kinds[i] & 1 ? anyone(pair.far) : pair.far, .tag = 0x50,

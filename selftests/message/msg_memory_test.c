@@ -160,7 +160,7 @@ TEST(a_bad_receive_buffer_fails_only_that_receive)
 	struct pair pair = pair_open();
 
 	for (size_t len = SEGMENTED; len <= 4 * MIB; len *= 16) {
-		char *buffers[] = { map_with_hole(len), map(len, PROT_READ, MAP_PRIVATE, -1) };
+		void *buffers[] = { map_with_hole(len), map(len, PROT_READ, MAP_PRIVATE, -1) };
 
 		for (int i = 0; i < ARRAY_SIZE(buffers); i++) {
 			RECV(pair.far, .buffer = buffers[i], .len = len, .tag = 1);

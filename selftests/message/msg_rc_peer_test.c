@@ -76,8 +76,7 @@ static enum ibv_wc_status next_status(struct ibv_cq *cq)
 	return wc.status;
 }
 
-static enum ibv_wc_status post(struct far_end *end, enum ibv_wr_opcode opcode, void *buffer,
-			       uint32_t len)
+static void post(struct far_end *end, enum ibv_wr_opcode opcode, void *buffer, uint32_t len)
 {
 	struct ibv_sge sge = { (uintptr_t)buffer, len, end->mr->lkey };
 	struct ibv_send_wr *refused, wr = {
@@ -89,14 +88,15 @@ static enum ibv_wc_status post(struct far_end *end, enum ibv_wr_opcode opcode, v
 	};
 
 	REQUIRE(!ibv_post_send(end->qp, &wr, &refused));
-	return next_status(end->qp->send_cq);
 }
 
 /* Reads or writes what the last offer names. */
 static bool may(struct far_end *end, enum ibv_wr_opcode opcode, uint32_t len)
 {
-	enum ibv_wc_status status = post(end, opcode, end->memory->data, len);
+	enum ibv_wc_status status;
 
+	post(end, opcode, end->memory->data, len);
+	status = next_status(end->qp->send_cq);
 	REQUIRE(status == IBV_WC_SUCCESS || status == IBV_WC_REM_ACCESS_ERR ||
 		status == IBV_WC_REM_INV_REQ_ERR);
 	return status == IBV_WC_SUCCESS;
@@ -117,7 +117,8 @@ static int ask(struct far_end *end, uint8_t slot, uint64_t serial, uint64_t offs
 		.length = cpu_to_be32(PIECE_LEN),
 	};
 	REQUIRE(!ibv_post_recv(end->qp, &wr, &refused));
-	REQUIRE(!post(end, IBV_WR_SEND, &memory->out, sizeof(memory->out)));
+	post(end, IBV_WR_SEND, &memory->out, sizeof(memory->out));
+	REQUIRE(!next_status(end->qp->send_cq));
 	REQUIRE(!next_status(end->qp->recv_cq) && memory->in.slot == slot);
 	return memory->in.type;
 }

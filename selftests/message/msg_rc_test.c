@@ -48,7 +48,7 @@ static long pinned_pages_of_all(void)
 }
 
 /* What ib_core says, whatever udlink's own counters do. */
-static long resources(const char *kind)
+static long in_use(const char *kind)
 {
 	REQUIRE(!shell("rdma resource show rxe0 >/run/resources"));
 	return text_field(file_text("/run/resources"), kind);
@@ -371,7 +371,7 @@ TEST(killing_either_side_in_a_transfer_leaves_no_pinned_page_mr_or_qp)
 
 	ASSERT_TRUE(EVENTUALLY(only_ud_is_left(&port, 1)));
 	for (int i = 0; i < ARRAY_SIZE(kinds); i++)
-		before[i] = MUST(resources(kinds[i]));
+		before[i] = MUST(in_use(kinds[i]));
 
 	for (int sends = 0; sends < 2; sends++) {
 		struct child child = child_party(near, sends ? receive_until_killed :
@@ -390,7 +390,7 @@ TEST(killing_either_side_in_a_transfer_leaves_no_pinned_page_mr_or_qp)
 		ASSERT_TRUE(EVENTUALLY(only_ud_is_left(&port, 1)));
 		EXPECT_EQ(0, pinned_pages_of_all());
 		for (int i = 0; i < ARRAY_SIZE(kinds); i++)
-			EXPECT_TRUE(EVENTUALLY(resources(kinds[i]) == before[i]));
+			EXPECT_TRUE(EVENTUALLY(in_use(kinds[i]) == before[i]));
 	}
 }
 

@@ -16,7 +16,7 @@ static struct party meet_twin(const char *test)
 	return party_to(party, address);
 }
 
-static void barrier(const char *test)
+static void await_twin(const char *test)
 {
 	REQUIRE(!shell("meet barrier %s", test));
 }
@@ -32,7 +32,7 @@ TEST(all_lengths_survive_loss_duplication_and_reordering)
 	EXPECT_LT(0, counter(party, "retransmits"));
 	EXPECT_LT(0, counter(party, "rx_out_of_order"));
 	EXPECT_LT(0, counter(party, "rx_duplicates"));
-	barrier(_metadata->name);
+	await_twin(_metadata->name);
 }
 
 /* The first message opens a lane, and loss then begins under the stream that uses it. */
@@ -45,11 +45,11 @@ TEST(rc_carries_large_messages_and_loss_on_it_does_no_harm)
 	start_send(party, 4 * MIB, 1, UDLINK_SILENT);
 	receive(party, 4 * MIB, 1);
 	EXPECT_LT(0, counter(party, "rc_read_bytes"));
-	barrier(_metadata->name);
+	await_twin(_metadata->name);
 
 	ASSERT_EQ(0, shell("impair loss 2%%"));
 	stream_exchange(party, 2 * edge_lengths);
-	barrier("lossy");
+	await_twin("lossy");
 }
 
 TEST(a_dead_node_fails_after_the_timeout)
@@ -59,14 +59,14 @@ TEST(a_dead_node_fails_after_the_timeout)
 	ASSERT_EQ(0, shell("impair off"));
 	party = meet_twin(_metadata->name);
 	stream_exchange(party, 1);
-	barrier(_metadata->name);
+	await_twin(_metadata->name);
 
 	ASSERT_EQ(0, shell("impair loss 100%%"));
 	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = 1000 });
 	post_recv(party, TINY, 1);
 	EXPECT_EQ(-ETIMEDOUT, next_recv(party).status);
 	stream_exchange(party_to(party, address_of(party)), 4);
-	barrier("timed_out");
+	await_twin("timed_out");
 }
 
 TEST(nodes_with_mtus_of_1024_and_4096_use_the_smaller)
@@ -87,7 +87,7 @@ TEST(nodes_with_mtus_of_1024_and_4096_use_the_smaller)
 		stream_receive(party, edge_lengths);
 		stream_send(party, edge_lengths);
 	}
-	barrier(_metadata->name);
+	await_twin(_metadata->name);
 }
 
 TEST_HARNESS_MAIN

@@ -20,7 +20,7 @@ static void harm(enum side side, const char *fault, const char *file, long value
 	flip(side, path, value);
 }
 
-static long hits(enum side side, const char *fault)
+static long times_hit(enum side side, const char *fault)
 {
 	return atol(file_text(SWITCH "/%s/hits", side, "faults", fault));
 }
@@ -120,7 +120,7 @@ TEST_F(link, a_lossless_link_needs_no_retransmission_for_64_mib)
 static void open_with_harm(enum side side, const char *fault, int packet, bool both_start)
 {
 	struct pair pair = pair_open();
-	long before = hits(side, fault);
+	long before = times_hit(side, fault);
 
 	harm(side, fault, "skip", packet);
 	harm(side, fault, "times", 1);
@@ -133,7 +133,7 @@ static void open_with_harm(enum side side, const char *fault, int packet, bool b
 	transfer(pair.far, pair.near, RENDEZVOUS, 3);
 	transfer(pair.near, pair.far, RENDEZVOUS, 4);
 
-	if (hits(side, fault) != before + 1)
+	if (times_hit(side, fault) != before + 1)
 		FAIL("packet %d of side %d was not hit by %s", packet, side, fault);
 	for (int i = 0; i < 2; i++) {
 		struct party party = i ? pair.near : pair.far;
@@ -159,13 +159,13 @@ TEST_F(link, any_opening_packet_may_be_dropped_doubled_or_delayed)
 TEST_F(link, the_last_acknowledgement_is_lost_and_both_sides_close)
 {
 	struct pair pair = pair_open();
-	long before = hits(FAR, "drop");
+	long before = times_hit(FAR, "drop");
 
 	transfer(pair.near, pair.far, TINY, 1);
 	sleep_ms(QUIET_MS);
 	harm(FAR, "drop", "times", 1);
 	start_send(pair.near, SHORT, 2, UDLINK_SILENT);
-	ASSERT_TRUE(EVENTUALLY(hits(FAR, "drop") > before));
+	ASSERT_TRUE(EVENTUALLY(times_hit(FAR, "drop") > before));
 	udlink_close(pair.near.endpoint);
 
 	ASSERT_TRUE(EVENTUALLY(!counter(pair.far, "peers")));

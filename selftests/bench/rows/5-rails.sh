@@ -20,9 +20,13 @@ read_bw() {
 		awk '$1 == 1048576 && NF == 5 { print "result value=" $4 * 1.048576 }' && wait $!
 }
 
+stream_over_rc() {
+	UDLINK_GID_INDEX=$(ipv6_gid) bench-stream 200 rxe0 rxe0
+}
+
 row rc-bandwidth unit=MB/s target='>=0.85' \
 	title='Stream of 1 MiB messages over the RC lane, unregistered, 4 in flight' \
-	udlink='UDLINK_GID_INDEX=$(ipv6_gid) bench-stream 200 rxe0 rxe0' peer:ib_read_bw=read_bw
+	udlink=stream_over_rc peer:ib_read_bw=read_bw
 
 # on_rails MEGABYTES-A-SECOND...: rates so low that the processor is not the limit.
 on_rails() {
