@@ -19,6 +19,7 @@ def with_unit($unit): if . == null then "-" else "\(figure) \($unit)" end;
 
 def both(f): [.sides.udlink, .sides[.beside // empty] | f | figure] | join(" / ");
 
+map(select(.name | startswith("size-") | not)) |
 (["Work", "Kernel", "udlink", "Beside", "Ratio (range)", "Target", "Met"] | heading),
 (.[] | .unit as $unit | [
   .title, .kernel, (.udlink | with_unit($unit)),

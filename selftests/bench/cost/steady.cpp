@@ -7,8 +7,6 @@
 #include <functional>
 #include <numeric>
 
-#include <unistd.h>
-
 #include <udlink.hpp>
 
 namespace bench {
@@ -155,7 +153,7 @@ double measure(std::string_view service, std::string_view what)
         carrier = std::make_unique<Messages>(options);
 
     if (what == "allocations") {
-        const Tracepoints slab({"kmem/kmalloc", "kmem/kmem_cache_alloc"},
+        const Tracepoints slab(Scope::whole_system, {"kmem/kmalloc", "kmem/kmem_cache_alloc"},
                                called_from_module("udlink"));
         const auto count = [&] {
             return slab.hits() + protocol_allocations(carrier->sender()) +
@@ -165,10 +163,9 @@ double measure(std::string_view service, std::string_view what)
     }
 
     require(what == "calls" || what == "calls-with-thread", usage);
-    const Tracepoints calls({"raw_syscalls/sys_enter"},
-                            "common_pid == " + std::to_string(getpid()));
+    const Tracepoints calls(Scope::this_thread, {"raw_syscalls/sys_enter"});
     return per_message(
-        *carrier, [&] { return calls.hits(); }, calls.reads());
+        *carrier, [&] { return calls.hits(); }, 1);
 }
 
 } // namespace

@@ -27,17 +27,21 @@ std::uint64_t number_in(const std::string &path)
 
 } // namespace
 
-Tracepoints::Tracepoints(const std::vector<std::string> &names, const std::string &filter)
+Tracepoints::Tracepoints(Scope scope, const std::vector<std::string> &names,
+                         const std::string &filter)
 {
+    const bool everywhere = scope == Scope::whole_system;
+    const long places = everywhere ? sysconf(_SC_NPROCESSORS_ONLN) : 1;
+
     for (const std::string &name : names) {
         perf_event_attr attr{};
         attr.size = sizeof(attr);
         attr.type = PERF_TYPE_TRACEPOINT;
         attr.config = number_in("/sys/kernel/tracing/events/" + name + "/id");
 
-        for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++) {
-            const auto event =
-                static_cast<int>(syscall(SYS_perf_event_open, &attr, -1, cpu, -1, 0));
+        for (long cpu = 0; cpu < places; cpu++) {
+            const auto event = static_cast<int>(syscall(
+                SYS_perf_event_open, &attr, everywhere ? -1 : 0, everywhere ? cpu : -1, -1, 0));
             if (event < 0)
                 fail("cannot count " + name);
             events_.push_back(event);

@@ -7,18 +7,19 @@
 
 namespace bench {
 
-// Counts the hits of kernel tracepoints, on every processor.
+enum class Scope { this_thread, whole_system };
+
+// Counts the hits of kernel tracepoints.
 class Tracepoints {
 public:
     // A name is a folder of tracefs's events/, and the filter is in its language.
-    explicit Tracepoints(const std::vector<std::string> &names, const std::string &filter = "");
+    Tracepoints(Scope scope, const std::vector<std::string> &names, const std::string &filter = "");
     ~Tracepoints();
     Tracepoints(const Tracepoints &) = delete;
     Tracepoints &operator=(const Tracepoints &) = delete;
 
-    // Makes reads() system calls itself.
+    // For this thread it is one system call.
     [[nodiscard]] std::uint64_t hits() const;
-    [[nodiscard]] std::uint64_t reads() const { return events_.size(); }
 
 private:
     std::vector<int> events_;

@@ -22,6 +22,7 @@ send_lat() {
 
 row datagram-round-trip unit=us target='<=1.25' \
 	title='Datagram round trip, 64 B, both spinning' \
+	setup='echo 1000000 >/sys/class/udlink/udlink0/poll_max_us' \
 	udlink='bench-echo -p 1000000 datagram datagram' peer:ib_send_lat=send_lat
 
 row datagram-sleeping unit=us target='<=1.25' icount=yes \

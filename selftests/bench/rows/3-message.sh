@@ -44,3 +44,13 @@ done
 row tagged-match-100000 unit=msg/s target='<=2' \
 	title='Exact-tag matching at depth 100000' \
 	udlink='tagged udlink -d 100000 rate 8' 'peer:udlink at depth 10=tagged udlink -d 10 rate 8'
+
+# For selftests/bench/plot, and left out of the table.
+for size in 8 512 4096 16384; do
+	beside_peers size-latency-$size tagged "latency $size" unit=us rounds=3 \
+		title="Tagged round trip, $size B"
+done
+for size in 1024 8192 65536 1048576; do
+	beside_peers size-bandwidth-$size tagged "bandwidth $size" unit=MB/s rounds=3 \
+		title="Tagged bandwidth, $size B"
+done
