@@ -228,15 +228,16 @@ std::vector<PortSummary> summarise_ports(const std::string &adapter)
     for (const int number : port_numbers(adapter)) {
         Folder folder = port_folder(adapter, number);
         const std::string layer = link_layer(folder);
+        const bool infiniband = layer == "InfiniBand" || layer == "IB";
         const unsigned phys_state = folder.number(SYS_PORT_PHY_STATE);
         const PortSummary port{
             .number = number,
             .guid = folder.gid(SYS_PORT_GID).global.interface_id,
-            .infiniband = layer == "InfiniBand" || layer == "IB",
+            .infiniband = infiniband,
             .active = folder.number(SYS_PORT_STATE) == state_active,
             .link_up = phys_state == phys_state_link_up,
             .disabled = phys_state == phys_state_disabled,
-            .has_smi = !(folder.number(SYS_PORT_CAPMASK) & capability_sm_disabled),
+            .has_smi = infiniband && !(folder.number(SYS_PORT_CAPMASK) & capability_sm_disabled),
         };
 
         if (!folder.error())
