@@ -50,7 +50,8 @@ static void show_choice(const char *name, int number)
 	umad_port_t port;
 	int result = umad_get_port(name, number, &port);
 
-	printf("choice %s %d: %d\n", name ?: "any", number, result);
+	/* Where no adapter fits, the stock library's errno comes from one that does not exist. */
+	printf("choice %s %d: %d\n", name ?: "any", number, name ? result : !!result);
 	if (result)
 		return;
 	show_port(&port);

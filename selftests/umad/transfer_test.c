@@ -74,9 +74,11 @@ TEST_F(single, a_global_route_arrives_reversed)
 	EXPECT_EQ(1, request.header.addr.grh_present);
 	EXPECT_EQ(0, memcmp(self->rig.client.port.addr.gid, request.header.addr.gid, 16));
 	EXPECT_EQ(0x20, request.header.addr.traffic_class);
-	EXPECT_EQ(0x12345, be32toh(request.header.addr.flow_label));
-	if (fabric_is_ib())
+	/* Soft-RoCE sends no flow label. */
+	if (fabric_is_ib()) {
+		EXPECT_EQ(0x12345, be32toh(request.header.addr.flow_label));
 		EXPECT_EQ(0xff, request.header.addr.hop_limit);
+	}
 }
 
 TEST_F(single, the_headers_qkey_is_ignored)
