@@ -12,7 +12,7 @@ int udlink_work_init(void)
 	if (!udlink_wq)
 		return -ENOMEM;
 
-	udlink_poll_wq = alloc_workqueue("udlink-poll", WQ_HIGHPRI | WQ_PERCPU, 0);
+	udlink_poll_wq = alloc_workqueue("udlink-poll", WQ_PERCPU, 0);
 	if (!udlink_poll_wq)
 		goto destroy_wq;
 

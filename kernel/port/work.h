@@ -6,7 +6,10 @@
 
 /* For work that may sleep for long: refills, address handles, teardown. */
 extern struct workqueue_struct *udlink_wq;
-/* For deferred interrupt work, on the CPU that took the interrupt. */
+/*
+ * For deferred interrupt work, on the CPU that took the interrupt. Any user can
+ * keep it busy, so it must not outrank other programs.
+ */
 extern struct workqueue_struct *udlink_poll_wq;
 /* For endpoints that end. They wait for the other two, so they have their own. */
 extern struct workqueue_struct *udlink_end_wq;
