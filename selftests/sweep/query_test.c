@@ -137,7 +137,8 @@ static struct exchange exchange(FIXTURE_DATA(query) *self, struct umad_smp asked
 
 	set_no_agent(port, "1");
 	agent_server(node, asked.mgmt_class, 0);
-	MUST(submit(self, &asked, (struct udlink_mad) { .timeout_ms = DEADLINE_MS, .flags = flags }));
+	MUST(submit(self, &asked,
+		    (struct udlink_mad) { .timeout_ms = DEADLINE_MS, .flags = flags }));
 	done = next_of_type(node, UDLINK_CQE_MAD);
 	memcpy(&seen.sent, done.data, sizeof(seen.sent));
 
@@ -254,7 +255,8 @@ TEST_F(query, only_one_ports_agent_can_be_asked)
 	for (size_t i = 0; i < ARRAY_SIZE(no_unicast); i++) {
 		to = (struct udlink_addr) { .lid = no_unicast[i] };
 		EXPECT_EQ(-EINVAL, status_to(self, get_of(PERFORMANCE, PORT_COUNTERS), &to));
-		EXPECT_EQ(-EINVAL, status_to(self, get_of(LID_ROUTED, UMAD_SM_ATTR_NODE_INFO), &to));
+		EXPECT_EQ(-EINVAL,
+			  status_to(self, get_of(LID_ROUTED, UMAD_SM_ATTR_NODE_INFO), &to));
 	}
 	EXPECT_EQ(0, packets_sent(self));
 }
