@@ -28,3 +28,5 @@ udlink-version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"$$/\1/p' $(src)/dkm
 CFLAGS_kernel/main.o := -DUDLINK_VERSION=\"$(udlink-version)\"
 
 include $(src)/kernel/compat/probes.mk
+# The unit tests compile some of the same files.
+$(obj)/selftests/kunit: $(obj)/$(udlink-probed)
