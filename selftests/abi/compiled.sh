@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # The layouts, constants and symbols that built programs and other nodes rely on.
-# shellcheck disable=SC2317
 . "$(dirname "$0")/pins.sh"
 
 work=$(mktemp -d)
@@ -41,8 +40,8 @@ constants() {
 			gcc -E -P "${@:2}" -xc /dev/null | grep -ow 'UDLINK_[A-Z0-9_]*'
 		} | grep -E "$1" | grep -vE "$open_ended" | while read -r name; do
 			case $name in
-			UDLINK_IOC_*) echo "printf(\"$name %#lx\\n\", (long)$name & ~IOCSIZE_MASK);" ;;
-			*) echo "printf(\"$name %lld\\n\", (long long)$name);" ;;
+			UDLINK_IOC_*) printf 'printf("%s %%#lx\\n", (long)%s & ~IOCSIZE_MASK);\n' "$name" "$name" ;;
+			*) printf 'printf("%s %%lld\\n", (long long)%s);\n' "$name" "$name" ;;
 			esac
 		done
 		echo '}'

@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # The names that scripts and dashboards rely on: sysfs, JSON and metrics.
-# shellcheck disable=SC2317
 . "$(dirname "$0")/pins.sh"
 
 sysfs() {

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # Two nodes reach each other, meet, run each other's commands and lose packets.
-# shellcheck disable=SC2016,SC2317
+# shellcheck disable=SC2016
 . "$(dirname "$0")/../runner/tap.sh"
 
 # udp_arrivals: datagrams that got as far as UDP, whatever became of them there.

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # Each way in which a run must fail. Every check is a boot.
-# shellcheck disable=SC2016,SC2317
+# shellcheck disable=SC2016
 . "$(dirname "$0")/../runner/tap.sh"
 
 vm() {

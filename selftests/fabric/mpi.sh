@@ -1,6 +1,5 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# shellcheck disable=SC2317 # check runs the functions.
 # MPI jobs on one node.
 . "$(dirname "$0")/../runner/tap.sh"
 . "$(dirname "$0")/mpi_lib.sh"

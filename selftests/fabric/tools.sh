@@ -1,6 +1,5 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# shellcheck disable=SC2317 # check runs the functions.
 # The provider under libfabric's own programs.
 . "$(dirname "$0")/../runner/tap.sh"
 

@@ -350,7 +350,7 @@ static void entries_expire(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, counter(rig, UDLINK_C_DEST_EXPIRATIONS), 1);
 }
 
-static void misses_are_capped_for_each_sender(struct kunit *test)
+static void misses_are_capped_per_sender(struct kunit *test)
 {
 	struct rig *rig = test->priv;
 	int i;
@@ -458,7 +458,7 @@ static struct kunit_case dest_cases[] = {
 	KUNIT_CASE(what_was_resolving_during_an_invalidation_is_not_reused),
 	KUNIT_CASE(only_a_neighbours_own_change_invalidates),
 	KUNIT_CASE(entries_expire),
-	KUNIT_CASE(misses_are_capped_for_each_sender),
+	KUNIT_CASE(misses_are_capped_per_sender),
 	KUNIT_CASE(an_empty_pool_defers_a_miss_until_the_refill),
 	KUNIT_CASE(the_devices_share_of_handles_is_never_exceeded),
 	KUNIT_CASE(a_sender_may_leave_before_its_answer),

@@ -17,7 +17,7 @@ install_rule() {
 }
 
 errors_of_host1() {
-	perfquery "${diags[@]}" "$lid" 1 | sed -n 's/^SymbolErrorCounter:\.*//p'
+	perfquery "${diags[@]}" "$host1_lid" 1 | sed -n 's/^SymbolErrorCounter:\.*//p'
 }
 
 state_of_its_port() {
@@ -26,7 +26,7 @@ state_of_its_port() {
 
 chmod a+rx .
 check "OpenSM configures the fabric" vhca configure
-lid=$(vhca lid vhca1)
+host1_lid=$(vhca lid vhca1)
 plant host1 1 PortCounters.SymbolErrorCounter=7
 check_fails "without the rule only root can sweep" "$node" "${outsider[@]}" "${sweep[@]}"
 
@@ -42,12 +42,12 @@ check_fails "a member cannot send M_Keys" "needs full rights" \
 	"${member[@]}" "${sweep[@]}" --m-key-file key
 check "root can" exits 1 out "${sweep[@]}" --m-key-file key
 
-check "a member runs perfquery" exits 0 out "${member[@]}" udlink run -- perfquery "${diags[@]}" "$lid" 1
+check "a member runs perfquery" exits 0 out "${member[@]}" udlink run -- perfquery "${diags[@]}" "$host1_lid" 1
 check "and sees the error" holds out '^SymbolErrorCounter:\.*7$'
 check "a member runs ibnetdiscover" exits 0 out "${member[@]}" udlink run -- ibnetdiscover "${diags[@]}"
 check_equal "and sees every node" 14 "$(grep -cE '^(Ca|Switch)' out)"
 
-clear_errors=(udlink run -- perfquery "${diags[@]}" -R "$lid" 1)
+clear_errors=(udlink run -- perfquery "${diags[@]}" -R "$host1_lid" 1)
 disable=(udlink run -- ibportstate "${diags[@]}" -D "0,1" 2 disable)
 check_fails "a member cannot clear counters" "not permitted" "${member[@]}" "${clear_errors[@]}"
 check_equal "the error is still there" 7 "$(errors_of_host1)"

@@ -85,7 +85,7 @@ bring_up() {
 
 # opened ADAPTER: the kinds of device node that its manager has open.
 opened() {
-	readlink "/proc/$(<"/run/vhca/$1/opensm.pid")"/fd/* | grep -oE 'issm|umad|udlink]' | tr -d ] |
+	readlink "/proc/$(<"/run/vhca/$1/opensm.pid")"/fd/* | grep -oE 'issm|umad|udlink]' | tr -d ']' |
 		sort -u | paste -sd ' '
 }
 
