@@ -149,12 +149,15 @@ static long send_to_stopped(struct party near, struct child *child, size_t len)
 {
 	struct test_port port = port_find(FAR);
 	long before = port_counter(&port, "rc_read_bytes");
+	struct udlink_completion sent;
 
 	stopped_len = len;
 	*child = child_party(near, receive_while_stopped);
 	wait_until_stopped(child->pid);
 	start_send(party_to(near, child->address), len, 1, 0);
-	MUST(next_send(near).status);
+	/* On the debug kernel this can outlast the usual deadline. */
+	REQUIRE(udlink_wait(near.endpoint, &sent, 1, -1) == 1);
+	MUST(sent.status);
 	return port_counter(&port, "rc_read_bytes") - before;
 }
 
