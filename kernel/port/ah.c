@@ -37,12 +37,6 @@ struct udlink_ah_job {
 	struct ib_ah *ah;
 };
 
-union udlink_sockaddr {
-	struct sockaddr any;
-	struct sockaddr_in in;
-	struct sockaddr_in6 in6;
-};
-
 static struct udlink_ah_job *udlink_ah_job_of(struct udlink_dest *dest)
 {
 	return container_of(dest, struct udlink_ah_job, dest);
@@ -118,15 +112,16 @@ static void udlink_ah_looked_up(int status, struct sockaddr *source, struct rdma
 static int udlink_ah_look_up(struct udlink_ah_job *job, unsigned long timeout_ms,
 			     udlink_ah_step *next)
 {
-	union udlink_sockaddr source = {}, target = {};
+	struct sockaddr_storage from = {}, to = {};
+	struct sockaddr *source = (struct sockaddr *)&from, *target = (struct sockaddr *)&to;
 
-	rdma_gid2ip(&target.any, &job->dest.key.dgid);
+	rdma_gid2ip(target, &job->dest.key.dgid);
 	if (job->sgid)
-		rdma_gid2ip(&source.any, &job->sgid->gid);
+		rdma_gid2ip(source, &job->sgid->gid);
 
 	job->link = (struct rdma_dev_addr) { .net = job->dest.net, .sgid_attr = job->sgid };
 	job->step = next;
-	return rdma_resolve_ip(job->sgid ? &source.any : NULL, &target.any, &job->link, timeout_ms,
+	return rdma_resolve_ip(job->sgid ? source : NULL, target, &job->link, timeout_ms,
 			       udlink_ah_looked_up, job->sgid, job) ?: -EINPROGRESS;
 }
 
