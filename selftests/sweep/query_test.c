@@ -194,10 +194,12 @@ static const char *attributes_allowed(FIXTURE_DATA(query) *self, uint8_t mgmt_cl
 	static char list[4096];
 	size_t len = 0;
 
-	for (int id = 0; id <= UINT16_MAX; id = id == 0xff ? 0xff00 : id + 1)
-		if (status_with(self, get_of(mgmt_class, id),
-				(struct udlink_mad) { .timeout_ms = 1 }) != -EPERM)
+	for (int id = 0; id <= UINT16_MAX; id = id == 0xff ? 0xff00 : id + 1) {
+		const struct udlink_mad hasty = { .timeout_ms = 1 };
+
+		if (status_with(self, get_of(mgmt_class, id), hasty) != -EPERM)
 			len += sprintf(list + len, " %x", id);
+	}
 	return len ? list + 1 : "";
 }
 

@@ -41,7 +41,8 @@ FIXTURE_TEARDOWN(dropin)
 
 TEST_F(dropin, an_smi_port_opens_only_where_there_is_one)
 {
-	int (*open_smi_port)(const char *, int) = symbol("umad_open_smi_port", "IBUMAD_1.3");
+	int (*open_smi_port)(const char *name, int port) =
+		symbol("umad_open_smi_port", "IBUMAD_1.3");
 	int id = open_smi_port(self->adapter, 1);
 
 	if (fabric_is_ib()) {
@@ -54,9 +55,10 @@ TEST_F(dropin, an_smi_port_opens_only_where_there_is_one)
 
 TEST_F(dropin, an_ordinary_adapter_is_its_own_pair)
 {
-	int (*find)(const char *, uint8_t, struct ca_pair *, unsigned int) =
+	int (*find)(const char *name, uint8_t port, struct ca_pair *pair, unsigned int smi) =
 		symbol("umad_get_smi_gsi_pair_by_ca_name", "IBUMAD_1.4");
-	int (*list)(struct ca_pair *, size_t) = symbol("umad_get_smi_gsi_pairs", "IBUMAD_1.4");
+	int (*list)(struct ca_pair *pairs, size_t max) =
+		symbol("umad_get_smi_gsi_pairs", "IBUMAD_1.4");
 	struct ca_pair pairs[8], pair;
 
 	EXPECT_EQ(1, list(pairs, 1));
