@@ -28,7 +28,7 @@ in_root() {
 }
 
 apt_install() {
-	in_root apt-get -qq install -y --no-install-recommends "$@" >/dev/null
+	in_root apt-get -qq -o DPkg::Path=/usr/lib/ccache:/usr/sbin:/usr/bin install -y --no-install-recommends "$@" >/dev/null
 }
 
 # in_guest NAME: run guest.sh, and count its verdicts here.
@@ -54,13 +54,14 @@ make_root() {
 	if [[ ! -e $kept/.ready ]]; then
 		# shellcheck disable=SC2016 # The format is apt's.
 		mirror=$(apt-get indextargets --format '$(REPO_URI)' | grep -m1 '/debian/$')
-		rm -rf "$kept"
+		rm -rf --one-file-system "$kept"
 		debootstrap --variant=minbase --include=ccache bookworm "$kept" "$mirror" >/dev/null || return
 		printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$kept/usr/sbin/policy-rc.d"
 		echo force-unsafe-io >"$kept/etc/dpkg/dpkg.cfg.d/unsafe-io"
 		touch "$kept/.ready"
 	fi
-	cp -a "$kept" "$root" && in_root apt-get -qq update || return
+	# The kernels' header packages would have brought these two.
+	cp -a "$kept" "$root" && in_root apt-get -qq update && apt_install gcc libelf1 || return
 	for kernel in "$old" "$new"; do
 		mkdir -p "$root/lib/modules"
 		cp -a "$kernel/modules" "$root/lib/modules/$(<"$kernel/release")"
@@ -97,7 +98,7 @@ try_packages() {
 	check "apt installs the packages with what they depend on" apt_install "${files[@]}"
 	try_dkms
 	check "and purges them" in_root dpkg --purge "${debs[@]}"
-	apt_install libfabric-bin pkgconf cmake
+	apt_install libfabric-bin pkgconf cmake g++
 	in_guest deb
 }
 

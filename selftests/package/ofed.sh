@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# Which ib_core kernel/compat/ofed.mk builds for. The package suite does the same through DKMS.
+# Which ib_core kernel/compat/ofed.mk builds for.
 # shellcheck disable=SC2317
 . "$(dirname "$0")/../runner/tap.sh"
 . "$(dirname "$0")/stand_in.sh"

@@ -35,9 +35,9 @@ start() {
 	read -r line <&"$rest"
 }
 
-# stop [SIGNAL]: end $pid, and return its status.
+# End $pid, and return its status.
 stop() {
-	kill -"${1:-TERM}" "$pid"
+	kill "$pid"
 	wait "$pid"
 }
 
