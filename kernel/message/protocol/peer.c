@@ -14,7 +14,9 @@ static_assert(BIT(UDLINK_SLOT_BITS) == UDLINK_PROTO_MAX_PEERS);
  * An idle peer costs at most 512 bytes: itself, a pointer in each of three
  * arrays that are at least half full, and one for the memory cgroup.
  */
+#ifndef __CHECKER__	/* sparse gives each bool bit-field a byte */
 static_assert(sizeof(struct udlink_peer) + 7 * sizeof(void *) <= 512);
+#endif
 const size_t udlink_peer_size = sizeof(struct udlink_peer);
 
 struct udlink_peer *udlink_peer_find(struct udlink_proto *proto,
