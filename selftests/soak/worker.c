@@ -106,8 +106,8 @@ static void check_for_hangs(const struct worker *worker)
 
 	for (unsigned int i = 0; i < WINDOW; i++)
 		if (worker->window[i].number && now - worker->window[i].began > HANG_MS)
-			FAIL("worker %u: an operation of type %u hangs", worker->index,
-			     worker->window[i].type);
+			FAIL("worker %u: an operation of type %u and detail %u hangs", worker->index,
+			     worker->window[i].type, (unsigned int)worker->window[i].detail);
 }
 
 static void publish(const struct worker *worker)
