@@ -14,6 +14,11 @@
 
 /* ib_mad cannot cancel a request until its send has completed. */
 #define UDLINK_CANCEL_RETRY_NS	NSEC_PER_MSEC
+/*
+ * With less, ib_mad takes an old deadline for a delay when an acknowledgement
+ * opens the window, and a transfer whose receiver then falls silent never ends.
+ */
+#define UDLINK_RMPP_LEAST_TIMEOUT_MS	2001U
 
 static void udlink_shared_copy_segments(struct ib_mad_send_buf *send_buf, const u8 *data)
 {
@@ -50,6 +55,8 @@ static struct ib_mad_send_buf *udlink_shared_build(struct udlink_mad_op *op, u16
 	send_buf->ah = op->wait.dest->ah;
 	/* Past INT_MAX it turns negative, which means for ever. */
 	send_buf->timeout_ms = op->timeout_ms;
+	if (op->timeout_ms && send_buf->seg_count > 1)
+		send_buf->timeout_ms = max(op->timeout_ms, UDLINK_RMPP_LEAST_TIMEOUT_MS);
 	send_buf->retries = op->retries;
 	send_buf->context[0] = op;
 	return send_buf;

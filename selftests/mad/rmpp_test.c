@@ -4,6 +4,7 @@
 #include "support/support.h"
 
 #define SEGMENT UMAD_LEN_VENDOR_DATA
+#define RMPP_TYPE_ACK 2
 
 FIXTURE(rmpp) {
 	struct test_port near, far;
@@ -158,6 +159,26 @@ TEST_F(rmpp, a_program_that_runs_the_protocol_sees_single_segments)
 	EXPECT_EQ(1, be32toh(segment->rmpp_hdr.seg_num));
 
 	/* It never acknowledged that one. */
+	EXPECT_EQ(-ETIMEDOUT, next_completion(self->client).status);
+}
+
+TEST_F(rmpp, a_transfer_times_out_if_its_receiver_falls_silent_halfway)
+{
+	struct udlink_completion first;
+	struct umad_vendor_packet ack;
+
+	MUST(udlink_agent_unregister(self->server, self->serving));
+	agent_server(self->server, TEST_RMPP_CLASS, UDLINK_AGENT_USER_RMPP);
+	MUST(send_long(self, 5 * SEGMENT, 2000));
+
+	first = next_of_type(self->server, UDLINK_CQE_MAD);
+	memcpy(&ack, first.data, sizeof(ack));
+	ack.mad_hdr.method |= UMAD_METHOD_RESP_MASK;
+	ack.rmpp_hdr.rmpp_type = RMPP_TYPE_ACK;
+	ack.rmpp_hdr.rmpp_rtime_flags = UMAD_RMPP_FLAG_ACTIVE;
+	ack.rmpp_hdr.paylen_newwin = htobe32(2);
+	MUST(udlink_reply(self->server, &first, &ack, sizeof(ack), UDLINK_SILENT, 0));
+
 	EXPECT_EQ(-ETIMEDOUT, next_completion(self->client).status);
 }
 
