@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <stdexcept>
 
+#include <poll.h>
 #include <ucp/api/ucp.h>
 
 #include "channel.hpp"
@@ -83,11 +84,24 @@ public:
     void progress() override
     {
         if (!ucp_worker_progress(worker_) && waiting_ == Waiting::sleep)
-            check(ucp_worker_wait(worker_));
+            sleep();
         check(failure_);
     }
 
 private:
+    // With a limit, since ucp_worker_wait() over UD now and then never returns.
+    void sleep()
+    {
+        constexpr int longest_ms = 100;
+        pollfd events = {.fd = -1, .events = POLLIN, .revents = 0};
+        check(ucp_worker_get_efd(worker_, &events.fd));
+        const ucs_status_t armed = ucp_worker_arm(worker_);
+        if (armed == UCS_ERR_BUSY)
+            return;
+        check(armed);
+        poll(&events, 1, longest_ms);
+    }
+
     static bool is_pending(ucs_status_ptr_t request)
     {
         if (UCS_PTR_IS_ERR(request))
