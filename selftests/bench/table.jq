@@ -20,9 +20,9 @@ def with_unit($unit): if . == null then "-" else "\(figure) \($unit)" end;
 def both(f): [.sides.udlink, .sides[.beside // empty] | f | figure] | join(" / ");
 
 map(select(.name | startswith("size-") | not)) |
-(["Work", "Kernel", "udlink", "Beside", "Ratio (range)", "Target", "Met"] | heading),
+(["Work", "Kernel", "Rounds", "udlink", "Beside", "Ratio (range)", "Target", "Met"] | heading),
 (.[] | .unit as $unit | [
-  .title, .kernel, (.udlink | with_unit($unit)),
+  .title, .kernel, (.rounds | tostring), (.udlink | with_unit($unit)),
   (if .beside then "\(.beside): \(.peer | with_unit($unit))" else "-" end),
   (if .ratio then "\(.ratio | figure) (\(.ratio_min | figure) to \(.ratio_max | figure))" else "-" end),
   (if .target then "\(.bound) \(.target)" else "-" end),
@@ -33,4 +33,4 @@ map(select(.name | startswith("size-") | not)) |
 "",
 (["Row", "Kernel", "p50 (us)", "p99 (us)", "CPU per operation (us)", "Instructions per operation"]
  | heading),
-(.[] | [.name, .kernel, both(.p50), both(.p99), both(.cpu_us_per_op), both(.instructions_per_op)] | line)
+(.[] | select(.sides.udlink.p50) | [.name, .kernel, both(.p50), both(.p99), both(.cpu_us_per_op), both(.instructions_per_op)] | line)
