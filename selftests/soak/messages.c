@@ -11,6 +11,7 @@
 
 #define RECEIVES	(WINDOW / 2)
 #define LONGEST		100000
+#define EAGER_LIMIT	32768
 #define PEER_TIMEOUT_MS	5000
 
 struct receive {
@@ -121,6 +122,21 @@ static void submit(struct worker *worker, bool ending)
 		state.sends++;
 }
 
+/*
+ * Only a session's end leaves a gap. A sender that closes withdraws its announced
+ * messages first, and says goodbye after the short ones behind them have arrived.
+ */
+static bool gap_is_explained(struct worker *worker, uint64_t first, uint64_t end)
+{
+	bool all_announced = true;
+
+	for (uint64_t tag = first; tag < end; tag++)
+		all_announced &= length_of(tag) > EAGER_LIMIT;
+	if (all_announced)
+		return EVENTUALLY(endpoint_counter(worker->endpoint, "peer_failures"));
+	return endpoint_counter(worker->endpoint, "peer_failures");
+}
+
 static void check_order(struct worker *worker, uint64_t tag)
 {
 	uint64_t *last = &state.last_tags[(tag >> 32) % COUNT(state.last_tags)];
@@ -128,7 +144,7 @@ static void check_order(struct worker *worker, uint64_t tag)
 
 	if (is_known && tag <= *last)
 		FAIL("message %#lx came after %#lx", tag, *last);
-	if (is_known && tag != *last + 1 && !endpoint_counter(worker->endpoint, "peer_failures"))
+	if (is_known && tag != *last + 1 && !gap_is_explained(worker, *last + 1, tag))
 		FAIL("the messages between %#lx and %#lx were lost", *last, tag);
 	*last = tag;
 }
