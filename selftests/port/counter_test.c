@@ -56,6 +56,17 @@ TEST_F(counting, sends_are_chained_and_receives_refilled_in_batches)
 	EXPECT_TRUE(MOVES_SOON("cq_rearms", send_batch(endpoint, &own, 2)));
 }
 
+TEST_F(counting, fdinfo_shows_an_endpoints_own)
+{
+	struct udlink_endpoint *busy = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
+	struct udlink_endpoint *idle = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
+	struct udlink_addr own = endpoint_addr(busy, &self->port);
+
+	send_batch(busy, &own, 5);
+	EXPECT_EQ(5, text_field(file_text("/proc/self/fdinfo/%d", udlink_fd(busy)), "rx_packets"));
+	EXPECT_EQ(0, text_field(file_text("/proc/self/fdinfo/%d", udlink_fd(idle)), "rx_packets"));
+}
+
 TEST_F(counting, each_kind_of_bad_input_has_its_own)
 {
 	struct raw raw = raw_open(&self->port, (struct udlink_setup) {
