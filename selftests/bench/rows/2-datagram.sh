@@ -3,21 +3,15 @@
 #
 # Datagrams of 64 bytes between two processes of one guest, over IPv6.
 
+# shellcheck source=selftests/bench/roce.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../roce.sh"
+
 # send_lat [OPTION...]: ib_send_lat prints half of a round trip.
 send_lat() {
-	local gid options
-
-	gid=$(grep -l ^2001: /sys/class/infiniband/rxe0/ports/1/gids/[0-7])
-	options=(-c UD -s 64 -n 2000 -F -d rxe0 -x "${gid##*/}" "$@")
-	ib_send_lat "${options[@]}" >&2 &
-	until grep -qs ":$(printf %04X 18515) 0*:0000 0A" /proc/net/tcp{,6}; do
-		kill -0 $! || return
-		sleep 0.1
-	done
-	ib_send_lat "${options[@]}" 127.0.0.1 | awk '$1 == 64 && NF == 9 {
+	perftest ib_send_lat -c UD -s 64 -n 2000 "$@" | awk '$1 == 64 && NF == 9 {
 		print "result value=" 2 * $5, "p50=" 2 * $5, "p99=" 2 * $8, "ops=" $2,
 			"seconds=" 2e-6 * $6 * $2
-	}' && wait $!
+	}'
 }
 
 row datagram-round-trip unit=us target='<=1.25' \

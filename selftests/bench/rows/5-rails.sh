@@ -3,21 +3,13 @@
 #
 # Large messages by RDMA READ, and over two rails.
 
-ipv6_gid() {
-	basename "$(grep -l ^2001: /sys/class/infiniband/rxe0/ports/1/gids/[0-7])"
-}
+# shellcheck source=selftests/bench/roce.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../roce.sh"
 
 # Its "MB/sec" are mebibytes. It neither checks nor even touches the data.
 read_bw() {
-	local options=(-s 1048576 -n 200 -t 4 -F -d rxe0 -x "$(ipv6_gid)")
-
-	ib_read_bw "${options[@]}" >&2 &
-	until grep -qs ":$(printf %04X 18515) 0*:0000 0A" /proc/net/tcp{,6}; do
-		kill -0 $! || return
-		sleep 0.1
-	done
-	ib_read_bw "${options[@]}" 127.0.0.1 |
-		awk '$1 == 1048576 && NF == 5 { print "result value=" $4 * 1.048576 }' && wait $!
+	perftest ib_read_bw -s 1048576 -n 200 -t 4 |
+		awk '$1 == 1048576 && NF == 5 { print "result value=" $4 * 1.048576 }'
 }
 
 stream_over_rc() {

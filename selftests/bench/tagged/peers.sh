@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash
 
+# shellcheck source=selftests/bench/roce.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../roce.sh"
+
 # with_peer_settings COMMAND...: equal conditions for udlink, UCX and rxd.
 # All keep to UD, and to the IPv6 GID, since UCX hangs on soft-RoCE over IPv4.
 # UCX is faster without rendezvous, which has no RDMA to use here, and rxd with a wider window.
 with_peer_settings() {
 	local gid
 
-	gid=$(grep -l ^2001: /sys/class/infiniband/rxe0/ports/1/gids/[0-7])
-	gid=${gid##*/}
+	gid=$(ipv6_gid)
 	UDLINK_RC_QPS=0 UDLINK_GID_INDEX=$gid UCX_IB_GID_INDEX=$gid FI_VERBS_GID_IDX=$gid \
 		UCX_TLS=ud_verbs UCX_NET_DEVICES=rxe0:1 UCX_MODULES=ib UCX_RNDV_THRESH=inf \
 		FI_OFI_RXD_MAX_UNACKED=${FI_OFI_RXD_MAX_UNACKED:-256} \
