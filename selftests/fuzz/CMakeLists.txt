@@ -4,3 +4,20 @@ udlink_kselftest(fuzz_module main.c dice.c entries.c subject.c ioctls.c packets.
 target_link_libraries(fuzz_module PRIVATE test_support)
 # The simulator's shim lets user space include the wire format.
 target_include_directories(fuzz_module PRIVATE ${PROJECT_SOURCE_DIR}/kernel/message ../sim)
+
+# The script "libfuzzer" builds these, in a tree of their own that Clang instruments throughout.
+function(add_fuzzer name)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp ${ARGN})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+set(library ${PROJECT_SOURCE_DIR}/lib/udlink)
+add_fuzzer(address ${library}/address_text.cpp ${library}/error.cpp)
+target_include_directories(fuzz_address PRIVATE ${library} ${library}/include)
+
+add_fuzzer(files)
+target_link_libraries(fuzz_files PRIVATE sweep_core)
+
+add_fuzzer(replies ../sweep/model_fabric.cpp)
+target_include_directories(fuzz_replies PRIVATE ../sweep)
+target_link_libraries(fuzz_replies PRIVATE sweep_core)

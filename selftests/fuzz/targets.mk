@@ -9,11 +9,15 @@ FUZZ_SECONDS ?= 1200
 FUZZ_SEED ?= $(shell date +%s)
 FUZZ_FABRIC ?= roce
 
+host_fuzzers = fuzz-address fuzz-files fuzz-replies
 module_fuzzers = fuzz-ioctls fuzz-rings fuzz-packets
 
-.PHONY: fuzz $(module_fuzzers)
+.PHONY: fuzz $(host_fuzzers) $(module_fuzzers)
 
-fuzz: fuzz-protocol $(module_fuzzers)
+fuzz: fuzz-protocol $(host_fuzzers) $(module_fuzzers)
+
+$(host_fuzzers): fuzz-%:
+	@selftests/fuzz/libfuzzer $* -max_total_time=$(FUZZ_SECONDS)
 
 $(module_fuzzers): fuzz-%:
 	@UDLINK_VM_TARGETS="all selftests/fuzz" selftests/vm/run --kernel $(or $(KERNEL),debug) \
