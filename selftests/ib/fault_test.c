@@ -21,7 +21,10 @@ FIXTURE_TEARDOWN(fault)
 {
 }
 
-/* Of a burst of which one send fails: that says why, and the others arrive once, in order. */
+/*
+ * Of a burst of which one send fails: that says why, and the others arrive once. They keep
+ * their order, except on QP1, where ib_mad posts what was flushed behind what came since.
+ */
 TEST_F(fault, a_send_error_costs_one_packet_and_the_qp_leaves_sqe)
 {
 	const struct flow *flow = &self->flow;
@@ -29,6 +32,8 @@ TEST_F(fault, a_send_error_costs_one_packet_and_the_qp_leaves_sqe)
 	uint32_t qpn = flow_round_trip(flow).qpn;
 
 	for (size_t round = 0; round < ARRAY_SIZE(victims); round++) {
+		struct tally arrivals = tally_new(BURST);
+
 		vhca_write(&flow->near, "faults/send_error/skip", victims[round]);
 		vhca_write(&flow->near, "faults/send_error/times", 1);
 		for (uint32_t i = 0; i < BURST; i++)
@@ -43,9 +48,14 @@ TEST_F(fault, a_send_error_costs_one_packet_and_the_qp_leaves_sqe)
 			ASSERT_EQ(victim, !!done.wc_status);
 			ASSERT_EQ(flow->to.lid, done.peer.lid);
 		}
-		for (uint32_t i = 0; i < BURST; i++)
-			if (i != victims[round])
-				ASSERT_EQ(i, flow_take(flow));
+		tally_mark(&arrivals, victims[round]);
+		for (uint32_t i = 0; arrivals.left; i++) {
+			uint32_t number = flow_take(flow);
+
+			tally_mark(&arrivals, number);
+			if (variant->kind != SHARED_MADS)
+				ASSERT_EQ(i + (i >= victims[round]), number);
+		}
 		EXPECT_EQ(qpn, flow_round_trip(flow).qpn);
 	}
 	EXPECT_EQ(variant->kind == SHARED_MADS ? 0 : ARRAY_SIZE(victims),

@@ -185,7 +185,7 @@ static void prepare_mads(void)
 	far_addr = endpoint_addr(far, &port);
 }
 
-/* Answers on far until near's request completes. */
+/* Answers on far until near's request completes. A long answer times out if it loses a segment. */
 static struct udlink_completion serve_request(void)
 {
 	struct pollfd both[] = { { udlink_fd(near), POLLIN, 0 }, { udlink_fd(far), POLLIN, 0 } };
@@ -196,7 +196,7 @@ static struct udlink_completion serve_request(void)
 			REQUIRE(poll(both, 2, DEADLINE_MS) > 0);
 		else if (done.type == UDLINK_CQE_MAD)
 			PERSIST(mad_answer(far, &done));
-		else
+		else if (done.status != -ETIMEDOUT || !fault_fired())
 			excuse("an answer", done.status);
 	}
 	return done;
