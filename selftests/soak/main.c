@@ -41,6 +41,7 @@ static void worker_kill(unsigned int index)
 {
 	int status;
 
+	board->workers[index].open_endpoint = 0;
 	MUST(kill(workers[index], SIGKILL));
 	MUST(waitpid(workers[index], &status, 0));
 	if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)

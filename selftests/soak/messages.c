@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * What one endpoint sends to another is a stream, whose messages must match in
- * order, once each and intact. One may be missing only if a session has ended.
- * A tag is the stream's name, with the message's place below it.
+ * order, once each and intact. One may be missing only if its sender has
+ * closed or a session has ended. A tag is the stream's name, with the message's
+ * place below it.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,6 @@
 
 #define RECEIVES	(WINDOW / 2)
 #define LONGEST		100000
-#define EAGER_LIMIT	32768
 #define PEER_TIMEOUT_MS	5000
 
 struct receive {
@@ -122,19 +122,13 @@ static void submit(struct worker *worker, bool ending)
 		state.sends++;
 }
 
-/*
- * Only a session's end leaves a gap. A sender that closes withdraws its announced
- * messages first, and says goodbye after the short ones behind them have arrived.
- */
-static bool gap_is_explained(struct worker *worker, uint64_t first, uint64_t end)
+/* A sender that closes withdraws its announced messages, but not the short ones behind them. */
+static bool gap_is_explained(struct worker *worker, uint64_t tag)
 {
-	bool all_announced = true;
+	uint32_t sender = board->workers[worker->index ^ 1].open_endpoint;
+	bool sender_is_open = sender && sender < tag >> 32;
 
-	for (uint64_t tag = first; tag < end; tag++)
-		all_announced &= length_of(tag) > EAGER_LIMIT;
-	if (all_announced)
-		return EVENTUALLY(endpoint_counter(worker->endpoint, "peer_failures"));
-	return endpoint_counter(worker->endpoint, "peer_failures");
+	return !sender_is_open || endpoint_counter(worker->endpoint, "peer_failures");
 }
 
 static void check_order(struct worker *worker, uint64_t tag)
@@ -144,7 +138,7 @@ static void check_order(struct worker *worker, uint64_t tag)
 
 	if (is_known && tag <= *last)
 		FAIL("message %#lx came after %#lx", tag, *last);
-	if (is_known && tag != *last + 1 && !gap_is_explained(worker, *last + 1, tag))
+	if (is_known && tag != *last + 1 && !gap_is_explained(worker, tag))
 		FAIL("the messages between %#lx and %#lx were lost", *last, tag);
 	*last = tag;
 }

@@ -45,6 +45,8 @@ struct board {
 	_Atomic long endpoints, forks, submitted, fates[FATES];
 	struct {
 		struct whereabouts whereabouts;
+		/* Its name, which is below those of its streams; 0 from just before it closes. */
+		_Atomic uint32_t open_endpoint;
 		_Atomic long verified[FLOWS];
 		_Atomic int last_error;
 	} workers[WORKERS];

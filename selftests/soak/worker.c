@@ -223,7 +223,9 @@ void worker_main(void *index)
 			sleep_ms(100);
 		} else {
 			board->endpoints++;
+			board->workers[worker.index].open_endpoint = worker.name;
 			use_endpoint(&worker);
+			board->workers[worker.index].open_endpoint = 0;
 		}
 		udlink_close(worker.endpoint);
 	}
