@@ -17,6 +17,12 @@ static const u32 udlink_credit_most[UDLINK_CREDIT_KINDS] = {
 	[UDLINK_CREDIT_BYTES] = SZ_1M,
 };
 
+/* Packets may carry many messages each, and their sender keeps all until it hears from us. */
+static const u32 udlink_credit_step[UDLINK_CREDIT_KINDS] = {
+	[UDLINK_CREDIT_MESSAGES] = 127,
+	[UDLINK_CREDIT_BYTES] = U32_MAX,
+};
+
 #define udlink_for_each_kind(kind) \
 	for (kind = 0; kind < UDLINK_CREDIT_KINDS; kind++)
 
@@ -110,12 +116,14 @@ static u32 udlink_credit_due(const struct udlink_peer *peer, u32 kind)
 /* Is renewing the peer's credit worth a packet of its own? */
 bool udlink_credit_low(const struct udlink_peer *peer)
 {
-	u32 kind;
+	u32 kind, due;
 
-	udlink_for_each_kind(kind)
+	udlink_for_each_kind(kind) {
+		due = udlink_credit_due(peer, kind);
 		if (udlink_credit_left(&peer->rx_credit[kind]) <
-		    udlink_credit_due(peer, kind) / 2)
+		    due - min(due - due / 2, udlink_credit_step[kind]))
 			return true;
+	}
 	return false;
 }
 
