@@ -5,7 +5,7 @@
  * One mutex owns an endpoint's rails, QPs, CQs, operations and service state.
  * Its holder runs rounds (progress.c) and is a thread in a system call, the
  * progress thread or the endpoint's work item. It may allocate, but never takes a
- * page fault. Everything else only kicks. See Documentation/locking.md.
+ * page fault. Everything else kicks, or stands in. See Documentation/locking.md.
  */
 #ifndef UDLINK_ENDPOINT_H
 #define UDLINK_ENDPOINT_H
@@ -123,12 +123,15 @@ struct udlink_ep {
 	wait_queue_head_t sleepers;	/* attendants with nothing to do */
 	wait_queue_head_t pollers;	/* poll() and epoll */
 	struct work_struct work;
-	struct hrtimer timer;
 	struct udlink_pool op_pool;
+
+	spinlock_t timer_lock;		/* protects the next three */
+	struct hrtimer timer;
+	u64 timer_at;			/* no later than the deadline */
+	u64 deadline;			/* for the next round */
 
 	struct mutex lock;		/* protects the rest */
 	u64 now;			/* ktime_get_ns() as the round began */
-	u64 timer_at;
 	int error;			/* why it stopped; also read without the lock */
 	int stall;			/* why submissions stay in the ring */
 	bool opened;			/* the service's open() succeeded */
@@ -169,6 +172,13 @@ void udlink_ep_put(struct udlink_ep *ep);
 
 /* Any context: have somebody run a round soon. */
 void udlink_ep_kick(struct udlink_ep *ep);
+
+/*
+ * Process context, in place of a kick that would have to wake the work item. If
+ * nobody attends or holds the lock, runs @task under it and publishes what that
+ * completed. False if it did not, or if @task says that a round is needed too.
+ */
+bool udlink_ep_stand_in(struct udlink_ep *ep, bool (*task)(struct udlink_ep *ep));
 
 /*
  * Around the locked part of an ioctl. Begin fails if the endpoint has stopped, and

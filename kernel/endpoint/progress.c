@@ -31,20 +31,46 @@ void udlink_ep_leave(struct udlink_ep *ep)
 		queue_work(udlink_poll_wq, &ep->work);
 }
 
+static void udlink_ep_start_timer(struct udlink_ep *ep, u64 deadline)
+	__must_hold(&ep->timer_lock)
+{
+	ep->timer_at = deadline;
+	if (deadline != UDLINK_NO_DEADLINE)
+		hrtimer_start(&ep->timer, ns_to_ktime(deadline), HRTIMER_MODE_ABS);
+}
+
+/* Most deadlines have moved on by now, and then nobody needs waking. */
 static enum hrtimer_restart udlink_ep_timer(struct hrtimer *timer)
 {
-	udlink_ep_kick(container_of(timer, struct udlink_ep, timer));
+	struct udlink_ep *ep = container_of(timer, struct udlink_ep, timer);
+	unsigned long flags;
+	bool due;
+
+	spin_lock_irqsave(&ep->timer_lock, flags);
+	due = ep->deadline <= ktime_get_ns();
+	if (due)
+		ep->deadline = UDLINK_NO_DEADLINE;
+	udlink_ep_start_timer(ep, ep->deadline);
+	spin_unlock_irqrestore(&ep->timer_lock, flags);
+
+	if (due)
+		udlink_ep_kick(ep);
 	return HRTIMER_NORESTART;
 }
 
-/* The timer is never put back: an early round costs less than reprogramming it. */
+/* The timer is never put back: that would reprogram it for every message. */
 static void udlink_ep_round_by(struct udlink_ep *ep, u64 deadline)
 	__must_hold(&ep->lock)
 {
-	if (deadline >= ep->timer_at)
+	/* The timer changes it only along with a kick, which brings us here again. */
+	if (deadline == data_race(ep->deadline))
 		return;
-	ep->timer_at = deadline;
-	hrtimer_start(&ep->timer, ns_to_ktime(deadline), HRTIMER_MODE_ABS);
+
+	spin_lock_irq(&ep->timer_lock);
+	ep->deadline = deadline;
+	if (deadline < ep->timer_at)
+		udlink_ep_start_timer(ep, deadline);
+	spin_unlock_irq(&ep->timer_lock);
 }
 
 static void udlink_ep_take_events(struct udlink_ep *ep, struct udlink_rail *rail)
@@ -125,8 +151,6 @@ unsigned int udlink_ep_round(struct udlink_ep *ep)
 		smp_mb__after_atomic();
 	}
 	ep->now = ktime_get_ns();
-	if (ep->now >= ep->timer_at)
-		ep->timer_at = UDLINK_NO_DEADLINE;
 
 	for (i = 0; i < ep->nr_rails; i++)
 		if (ep->rails[i]->attached)
@@ -164,6 +188,7 @@ unsigned int udlink_ep_arm(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
 	struct udlink_qp *qp;
+	bool missed = false;
 	unsigned int found;
 
 	if (ep->thread_attends || udlink_ep_kicked(ep) || !udlink_ep_unarmed(ep))
@@ -171,7 +196,9 @@ unsigned int udlink_ep_arm(struct udlink_ep *ep)
 
 	clear_bit(UDLINK_EP_UNWATCHED, &ep->bits);
 	udlink_for_each_qp(ep, qp)
-		udlink_qp_arm(qp);
+		missed |= udlink_qp_arm(qp);
+	if (!missed)
+		return 0;
 
 	found = udlink_ep_round(ep);
 	if (udlink_ep_unarmed(ep))
@@ -195,7 +222,7 @@ bool udlink_ep_hand_over(struct udlink_ep *ep)
 	if (waitqueue_active(&ep->pollers))	/* after the barrier above */
 		return false;
 
-	udlink_ep_round_by(ep, ep->now + UDLINK_HANDOVER_NS);
+	udlink_ep_round_by(ep, min(data_race(ep->deadline), ep->now + UDLINK_HANDOVER_NS));
 	return true;
 }
 
@@ -221,6 +248,23 @@ static void udlink_ep_work(struct work_struct *work)
 	mutex_lock(&ep->lock);
 	udlink_ep_run(ep);
 	mutex_unlock(&ep->lock);
+}
+
+bool udlink_ep_stand_in(struct udlink_ep *ep, bool (*task)(struct udlink_ep *ep))
+{
+	struct mem_cgroup *previous;
+	bool done;
+
+	if (atomic_read(&ep->attendants) || !mutex_trylock(&ep->lock))
+		return false;
+
+	previous = set_active_memcg(ep->memcg);
+	ep->now = ktime_get_ns();
+	done = task(ep);
+	udlink_ep_publish(ep);
+	set_active_memcg(previous);
+	mutex_unlock(&ep->lock);
+	return done;
 }
 
 int udlink_ep_begin(struct udlink_ep *ep)
@@ -269,6 +313,8 @@ void udlink_progress_init(struct udlink_ep *ep)
 	init_waitqueue_head(&ep->pollers);
 	INIT_WORK(&ep->work, udlink_ep_work);
 	hrtimer_setup(&ep->timer, udlink_ep_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+	spin_lock_init(&ep->timer_lock);
+	ep->deadline = UDLINK_NO_DEADLINE;
 	ep->timer_at = UDLINK_NO_DEADLINE;
 }
 

@@ -37,7 +37,7 @@ void udlink_ep_leave(struct udlink_ep *ep);
 
 /* Gives every source one turn. Returns how much there was to do. */
 unsigned int udlink_ep_round(struct udlink_ep *ep) __must_hold(&ep->lock);
-/* Arms the CQs and looks once more. From then on anything new comes with a kick. */
+/* Arms the CQs, and takes what came meanwhile. Anything later comes with a kick. */
 unsigned int udlink_ep_arm(struct udlink_ep *ep) __must_hold(&ep->lock);
 /* For a polling thread that leaves. False if it has to arm after all. */
 bool udlink_ep_hand_over(struct udlink_ep *ep) __must_hold(&ep->lock);

@@ -2,9 +2,9 @@
 /*
  * The shared lane: QP0 and QP1, through ib_mad, which retries and runs RMPP.
  *
- * Its handlers serve the whole port, so ours only copy and kick. They also hand
- * back everything that ib_mad lent, which lets an agent be unregistered under the
- * endpoint's lock.
+ * Its handlers serve the whole port, so ours only copy, and wait for no lock. They
+ * also hand back everything that ib_mad lent, which lets an agent be unregistered
+ * under the endpoint's lock.
  */
 #include <linux/sched/mm.h>
 #include <rdma/ib_cache.h>
@@ -147,13 +147,22 @@ void udlink_shared_cancel(struct udlink_mad_op *op)
 		udlink_mad_set_timer(op, UDLINK_CANCEL_RETRY_NS);
 }
 
+/* Sends nothing and sets no timer of the endpoint's: those are for a round. */
+static bool udlink_shared_deliver(struct udlink_ep *ep)
+{
+	struct udlink_mad *mad = ep->service;
+
+	udlink_shared_drain(mad);
+	return list_empty(&mad->queue) && !timerqueue_getnext(&mad->timers);
+}
+
 static void udlink_shared_hand_in(struct udlink_mad *mad, struct udlink_mad_op *op)
 {
 	/* Nobody waits for a silent answer that has left. It lies until the next round. */
 	bool awaited = !op->op.silent || op->timeout_ms || op->result.wc_status != IB_WC_SUCCESS;
 
 	llist_add(&op->inbox_node, &mad->inbox);
-	if (awaited)
+	if (awaited && !udlink_ep_stand_in(mad->ep, udlink_shared_deliver))
 		udlink_ep_kick(mad->ep);
 }
 

@@ -4,7 +4,7 @@
  * ib_mad and QP0 or QP1, or the alternate one, on the endpoint's own QP.
  *
  * The endpoint's lock protects all of this unless it says otherwise. ib_mad's
- * handlers never take that lock: they leave their results in the inbox.
+ * handlers never wait for that lock: they leave their results in the inbox.
  */
 #ifndef UDLINK_MAD_H
 #define UDLINK_MAD_H

@@ -52,14 +52,13 @@ unsigned int udlink_cq_poll(struct udlink_cq *cq, unsigned int budget)
 	return found;
 }
 
-void udlink_cq_arm(struct udlink_cq *cq)
+bool udlink_cq_arm(struct udlink_cq *cq)
 {
 	if (READ_ONCE(cq->armed))
-		return;
+		return false;
 
 	/* Before the verb, since the interrupt may come at once. */
 	smp_store_mb(cq->armed, true);
 	udlink_count(&cq->rail->tally, UDLINK_C_CQ_REARMS);
-	/* Not every driver reports missed completions, so the owner always looks. */
-	ib_req_notify_cq(cq->ibcq, IB_CQ_NEXT_COMP);
+	return ib_req_notify_cq(cq->ibcq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS);
 }

@@ -24,7 +24,7 @@ void udlink_cq_destroy(struct udlink_cq *cq);
 
 /* Takes at most @budget completions, and kicks the owner if it used that up. */
 unsigned int udlink_cq_poll(struct udlink_cq *cq, unsigned int budget);
-/* The owner must poll once more afterwards. */
-void udlink_cq_arm(struct udlink_cq *cq);
+/* Returns whether the owner must poll once more, for what came too early to interrupt. */
+bool udlink_cq_arm(struct udlink_cq *cq);
 
 #endif

@@ -148,11 +148,13 @@ bool udlink_qp_unarmed(const struct udlink_qp *qp)
 	       (udlink_qp_awaits_sends(qp) && !READ_ONCE(qp->send_cq.armed));
 }
 
-void udlink_qp_arm(struct udlink_qp *qp)
+bool udlink_qp_arm(struct udlink_qp *qp)
 {
-	udlink_cq_arm(&qp->recv_cq);
+	bool missed = udlink_cq_arm(&qp->recv_cq);
+
 	if (udlink_qp_awaits_sends(qp))
-		udlink_cq_arm(&qp->send_cq);
+		missed |= udlink_cq_arm(&qp->send_cq);
+	return missed;
 }
 
 u64 udlink_qp_deadline(const struct udlink_qp *qp, u64 now)

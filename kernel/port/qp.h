@@ -122,8 +122,8 @@ void udlink_qp_flush(struct udlink_qp *qp);
 unsigned int udlink_qp_poll(struct udlink_qp *qp);
 /* Whether udlink_qp_arm() has anything to do. */
 bool udlink_qp_unarmed(const struct udlink_qp *qp);
-/* The owner must poll once more afterwards. */
-void udlink_qp_arm(struct udlink_qp *qp);
+/* Returns whether the owner must poll once more. */
+bool __must_check udlink_qp_arm(struct udlink_qp *qp);
 /* When to poll even without a kick. */
 u64 udlink_qp_deadline(const struct udlink_qp *qp, u64 now);
 

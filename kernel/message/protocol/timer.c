@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Each peer's earliest deadline, in a binary heap. A deadline that moves later
- * stays where it is and expires for nothing: that keeps the heap, and the
- * host's timer, off the path of each message.
+ * stays where it is and expires for nothing, which keeps the heap off the path
+ * of each message. Only the first is kept exact, since the host wakes for it.
  */
 #include "internal.h"
 
@@ -71,7 +71,7 @@ void udlink_timer_update(struct udlink_peer *peer)
 
 	if (deadline == UDLINK_NEVER) {
 		udlink_timer_stop(peer);
-	} else if (deadline < peer->deadline) {
+	} else if (deadline < peer->deadline || !peer->timer_index) {
 		if (peer->deadline == UDLINK_NEVER)
 			peer->timer_index = proto->timer_count++;
 		peer->deadline = deadline;
