@@ -11,11 +11,13 @@
 static int udlink_qp_charge(struct udlink_qp *qp)
 {
 #ifdef CONFIG_CGROUP_RDMA
-	if (rdmacg_try_charge(&qp->cgroup, &qp->rail->port->ibdev->cg_device,
-			      RDMACG_RESOURCE_HCA_OBJECT))
-		return -EDQUOT;
-#endif
+	int err = rdmacg_try_charge(&qp->cgroup, &qp->rail->port->ibdev->cg_device,
+				    RDMACG_RESOURCE_HCA_OBJECT);
+
+	return err == -EAGAIN ? -EDQUOT : err;
+#else
 	return 0;
+#endif
 }
 
 static void udlink_qp_uncharge(struct udlink_qp *qp)
