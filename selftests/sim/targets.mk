@@ -13,7 +13,7 @@ protocol_fuzz_sources = $(wildcard kernel/message/protocol/*.c) \
 $(protocol_fuzz)/fuzzer: $(protocol_fuzz_sources) $(wildcard kernel/message/protocol/*.h selftests/sim/*.h)
 	@tools/make/install-packages selftests/sim/packages
 	@mkdir -p $(@D)/corpus
-	@clang -O1 -g -D_GNU_SOURCE -fno-strict-aliasing -fsanitize=fuzzer,address,undefined \
+	@clang -std=gnu2x -O1 -g -D_GNU_SOURCE -fno-strict-aliasing -fsanitize=fuzzer,address,undefined \
 		-fno-sanitize-recover=all -Iselftests/sim -Ikernel/message/protocol \
 		$(protocol_fuzz_sources) -o $@
 

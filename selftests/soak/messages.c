@@ -15,8 +15,8 @@
 #define PEER_TIMEOUT_MS	5000
 
 struct receive {
-	bool done, matched;
-	uint64_t tag;
+	bool done;
+	uint64_t tag;	/* 0 if it matched nothing */
 };
 
 static uint8_t buffers[WINDOW][LONGEST];
@@ -155,8 +155,9 @@ static void completed(struct worker *worker, const struct operation *operation,
 		return;
 	}
 
-	*receive = (struct receive){ true, !completion->status, completion->tag };
-	if (receive->matched) {
+	/* A receive that fails after its match, as when the device goes, names its message. */
+	*receive = (struct receive){ true, completion->tag };
+	if (!completion->status) {
 		REQUIRE(completion->len == length_of(receive->tag));
 		REQUIRE(pattern_matches(completion->data, completion->len, receive->tag));
 		worker_verified(worker, MESSAGES);
@@ -165,7 +166,7 @@ static void completed(struct worker *worker, const struct operation *operation,
 		receive = &state.receives[state.checked % RECEIVES];
 		if (!receive->done)
 			break;
-		if (receive->matched)
+		if (receive->tag)
 			check_order(worker, receive->tag);
 	}
 }
