@@ -140,7 +140,8 @@ static void verbs_end(const struct injector *self)
 static const struct injector injectors[] = {
 	{
 		.name = "slab",
-		.errors = { -ENOMEM },
+		/* Soft-RoCE makes a socket for each QP, and that says ENFILE. */
+		.errors = { -ENOMEM, -ENFILE },
 		.folder = DEBUGFS "failslab",
 		.begin = slab_begin,
 		.arm = slab_arm,
@@ -149,7 +150,7 @@ static const struct injector injectors[] = {
 	}, {
 		.name = "page",
 		/* The page may be one of the program's. */
-		.errors = { -ENOMEM, -EFAULT },
+		.errors = { -ENOMEM, -ENFILE, -EFAULT },
 		.folder = DEBUGFS "fail_page_alloc",
 		.begin = pages_begin,
 		.arm = space_arm,
