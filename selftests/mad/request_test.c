@@ -133,6 +133,25 @@ TEST_F(lane, a_short_timeout_does_not_wait_behind_a_long_one)
 	EXPECT_TRUE(stays_quiet(self->client));
 }
 
+/* The endpoint's timer is still set for the first, and has to move on to the second. */
+TEST_F(lane, a_timeout_comes_after_an_earlier_one_was_called_off)
+{
+	struct udlink_completion done;
+	int64_t start = now_ms();
+
+	MUST(mad_request(self->client, self->agent, &self->to, UMAD_METHOD_GET, 1, 500));
+	MUST(mad_request(self->client, self->agent, &self->to, UMAD_METHOD_GET, 0, 700));
+	hold(self);
+	hold(self);
+	MUST(udlink_cancel(self->client, 1, UDLINK_SILENT, 1));
+	do {
+		done = next_completion(self->client);
+	} while (done.user_data);
+	EXPECT_EQ(-ETIMEDOUT, done.status);
+	/* The wait's own end runs a round, which would find it too. */
+	EXPECT_GT(DEADLINE_MS, now_ms() - start);
+}
+
 TEST_F(lane, with_no_timeout_a_short_mad_completes_once_sent_and_is_padded)
 {
 	struct umad_packet packet = mad_make(TEST_CLASS, UMAD_METHOD_SET, 0), arrived;

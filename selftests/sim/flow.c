@@ -51,6 +51,25 @@ static void batch_shares_packets(void)
 	CHECK(a->deadline == UDLINK_NEVER && b->deadline == UDLINK_NEVER);
 }
 
+/* Each burst fills one packet, and they come faster than a delayed acknowledgement. */
+static void bursts_of_tiny_messages_allocate_nothing(void)
+{
+	struct node *a = plain_node(), *b = plain_node();
+	u64 allocations = 0;
+
+	for (u32 burst = 0; burst < 200; burst++) {
+		if (burst == 40)
+			allocations = a->allocations + b->allocations;
+		for (u32 i = 0; i < 80; i++) {
+			post_tagged(b, a, i, 8);
+			send_tagged(a, b, i, 8);
+		}
+		world_run(20 * US);
+	}
+	world_settle();
+	CHECK(world.delivered == 200 * 80 && a->allocations + b->allocations == allocations);
+}
+
 static void lossless_link_with_stalls_needs_no_retransmission(void)
 {
 	struct node *a = plain_node();
@@ -249,6 +268,7 @@ static void masked_receives_are_bounded(void)
 const struct sim_case flow_cases[] = {
 	CASE(ping_pong_is_one_packet_each_way_and_allocates_nothing),
 	CASE(batch_shares_packets),
+	CASE(bursts_of_tiny_messages_allocate_nothing),
 	CASE(lossless_link_with_stalls_needs_no_retransmission),
 	CASE(very_long_message_arrives),
 	CASE(many_senders_keep_the_throughput_of_one),
