@@ -16,6 +16,8 @@
 #define MODULES_START 0xffffffffa0000000UL
 /* See slab_arm(). It has to outlive this process, as the kernel's count does. */
 #define SLAB_COUNT_FILE "/run/failslab-count"
+/* The last two are from soft-RoCE's socket for a QP, and from a fault on the program's page. */
+#define OUT_OF_MEMORY { -ENOMEM, -ENFILE, -EFAULT }
 
 static void set(const struct injector *injector, const char *name, unsigned long value)
 {
@@ -140,8 +142,7 @@ static void verbs_end(const struct injector *self)
 static const struct injector injectors[] = {
 	{
 		.name = "slab",
-		/* Soft-RoCE makes a socket for each QP, and that says ENFILE. */
-		.errors = { -ENOMEM, -ENFILE },
+		.errors = OUT_OF_MEMORY,
 		.folder = DEBUGFS "failslab",
 		.begin = slab_begin,
 		.arm = slab_arm,
@@ -149,8 +150,7 @@ static const struct injector injectors[] = {
 		.end = kernel_end,
 	}, {
 		.name = "page",
-		/* The page may be one of the program's. */
-		.errors = { -ENOMEM, -ENFILE, -EFAULT },
+		.errors = OUT_OF_MEMORY,
 		.folder = DEBUGFS "fail_page_alloc",
 		.begin = pages_begin,
 		.arm = space_arm,

@@ -95,8 +95,8 @@ static void open_and_register(void)
 
 static void open_pair(enum udlink_service service)
 {
-	MUST(try_open(service, 0, &near));
-	MUST(try_open(service, 0, &far));
+	PERSIST(try_open(service, 0, &near));
+	PERSIST(try_open(service, 0, &far));
 }
 
 static bool completes_within(struct udlink_endpoint *endpoint, struct udlink_completion *completion,
@@ -179,10 +179,23 @@ static void prepare_mads(void)
 
 	open_pair(UDLINK_SERVICE_MAD);
 	for (enum lane lane = 0; lane < LANES; lane++) {
-		agent_client(near, flags[lane]);
-		agent_server(far, lane == RMPP ? TEST_RMPP_CLASS : TEST_CLASS, flags[lane]);
+		struct udlink_agent_attr asks = { .flags = flags[lane] };
+		struct udlink_agent_attr serves = agent_attr(lane == RMPP ? TEST_RMPP_CLASS : TEST_CLASS,
+							     flags[lane]);
+
+		PERSIST(udlink_agent_register(near, &asks));
+		PERSIST(udlink_agent_register(far, &serves));
 	}
 	far_addr = endpoint_addr(far, &port);
+}
+
+/* A long request can be fetched only once, so it is the requester who tries again. */
+static void answer_once(const struct udlink_completion *request)
+{
+	int error = mad_answer(far, request);
+
+	if (error)
+		excuse("answering", error);
 }
 
 /* Answers on far until near's request completes. A long answer times out if it loses a segment. */
@@ -195,7 +208,7 @@ static struct udlink_completion serve_request(void)
 		if (!completes_within(far, &done, 0))
 			REQUIRE(poll(both, 2, DEADLINE_MS) > 0);
 		else if (done.type == UDLINK_CQE_MAD)
-			PERSIST(mad_answer(far, &done));
+			answer_once(&done);
 		else if (done.status != -ETIMEDOUT || !fault_fired())
 			excuse("an answer", done.status);
 	}
