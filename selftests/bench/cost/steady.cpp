@@ -15,7 +15,7 @@ namespace {
 constexpr const char *usage =
     "usage: bench-steady datagram|message calls|calls-with-thread|allocations";
 constexpr std::size_t in_flight = 64;
-constexpr int warm_up_windows = 20, counted_windows = 50;
+constexpr int warm_up_windows = 100, counted_windows = 100;
 constexpr std::uint32_t send_flags = UDLINK_MORE | UDLINK_SILENT;
 constexpr std::int64_t patience_us = 20'000'000;
 

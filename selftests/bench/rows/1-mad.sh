@@ -29,10 +29,10 @@ row mad-drop-in unit=us target='>=2' icount=yes \
 
 across='-d vhca0 -r vhca1'
 
-row mad-vhca-rate unit=MAD/s target='>=2' bed=ib setup='vhca configure' \
+row mad-vhca-rate unit=MAD/s target='>=2' icount=yes bed=ib setup='vhca configure' \
 	title='MAD rate on vhca, 64 in flight, alternate QP, the same udlink responder on QP1' \
 	udlink="bench-echo $across -n 64 mad-alt mad" peer:libibumad="bench-echo $across -n 64 umad mad"
 
-row mad-vhca-drop-in unit=us target='>=1' bed=ib setup='vhca configure' \
+row mad-vhca-drop-in unit=us target='>=1' icount=yes bed=ib setup='vhca configure' \
 	title='MAD round trip of one libibumad program on vhca, on the drop-in' \
 	udlink="udlink run -- bench-echo $across umad umad" peer:libibumad="bench-echo $across umad umad"
