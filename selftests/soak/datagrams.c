@@ -8,7 +8,7 @@
 
 /* Enough to keep the destination cache turning over. */
 #define FLOW_LABELS	40
-#define PAUSE_MS	2
+#define PAUSE_MS	(2 * board->slowness * board->slowness)
 
 struct datagram {
 	/* The sender's name, and the operation's number below it. */

@@ -6,7 +6,7 @@
 
 #include "soak.h"
 
-#define TIMEOUT_MS	1000
+#define TIMEOUT_MS	(1000 * board->slowness)
 #define RMPP_LEN	1500
 
 /* In the order of their agents' numbers. */

@@ -55,6 +55,14 @@ static bool has_advanced(unsigned int worker, enum flow flow, long since)
 	return board->workers[worker].verified[flow] > since;
 }
 
+static bool advances(unsigned int worker, enum flow flow, long since)
+{
+	for (unsigned int i = 0; i < board->slowness; i++)
+		if (EVENTUALLY(has_advanced(worker, flow, since)))
+			return true;
+	return false;
+}
+
 static void fail_stuck(unsigned int worker, enum flow flow, const char *after)
 {
 	shell("grep -r . /proc/%d/stack %s/counters/ | grep -v ':0$' | sed 's/^/# /'",
@@ -74,7 +82,7 @@ static void await_traffic(const char *after, unsigned int flows)
 	for (unsigned int worker = 0; worker < WORKERS; worker++)
 		for (enum flow flow = 0; flow < FLOWS; flow++)
 			if (flows & service_of(worker)->flows & 1U << flow &&
-			    !EVENTUALLY(has_advanced(worker, flow, before[worker][flow] + WINDOW)))
+			    !advances(worker, flow, before[worker][flow] + WINDOW))
 				fail_stuck(worker, flow, after);
 }
 
@@ -284,6 +292,7 @@ int main(int argc, char **argv)
 	srandom(end);
 	board = shared_alloc(sizeof(*board));
 	board->host = this_node();
+	board->slowness = strcmp(getenv("UDLINK_KERNEL") ?: "", "debug") ? 1 : 4;
 	load();
 	REQUIRE(!shell("rmmod udlink"));
 	idle_objects = adapter_objects();

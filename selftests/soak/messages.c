@@ -12,7 +12,7 @@
 
 #define RECEIVES	(WINDOW / 2)
 #define LONGEST		100000
-#define PEER_TIMEOUT_MS	5000
+#define PEER_TIMEOUT_MS	(5000 * board->slowness)
 
 struct receive {
 	bool done;

@@ -38,6 +38,8 @@ struct whereabouts {
 struct board {
 	/* The last number of the node's IP addresses. */
 	_Atomic unsigned int host;
+	/* Stretches every time limit and pause, for the debug kernel. */
+	unsigned int slowness;
 	_Atomic bool finish;
 	_Atomic bool fork_misbehaved;
 	/* Numbers endpoints and streams, so that none is taken for an earlier one. */

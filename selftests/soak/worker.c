@@ -7,11 +7,11 @@
 
 #include "soak.h"
 
-#define LONGEST_LIFE_MS	8000
-#define FORK_EVERY_MS	700
+#define LONGEST_LIFE_MS	(8000 * board->slowness)
+#define FORK_EVERY_MS	(700 * board->slowness)
 #define WAIT_US		20000
 /* Longer than any timeout of an operation, and than any stop of a process. */
-#define HANG_MS		(2 * DEADLINE_MS)
+#define HANG_MS		(2 * DEADLINE_MS * board->slowness)
 
 const struct service *service_of(unsigned int worker)
 {
