@@ -16,7 +16,7 @@ struct text_range {
 struct injector {
 	const char *name;
 	/* What a call may return for this fault. Ends with 0. */
-	int errors[4];
+	int errors[5];
 	/* Its files are here, and "times" falls to 0 when it fires. */
 	const char *folder;
 	void (*begin)(const struct injector *self, struct text_range range);

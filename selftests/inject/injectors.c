@@ -16,8 +16,8 @@
 #define MODULES_START 0xffffffffa0000000UL
 /* See slab_arm(). It has to outlive this process, as the kernel's count does. */
 #define SLAB_COUNT_FILE "/run/failslab-count"
-/* The last two are from soft-RoCE's socket for a QP, and from a fault on the program's page. */
-#define OUT_OF_MEMORY { -ENOMEM, -ENFILE, -EFAULT }
+/* The others come from a long reply, soft-RoCE's socket for a QP, and the program's own page. */
+#define OUT_OF_MEMORY { -ENOMEM, -ENOBUFS, -ENFILE, -EFAULT }
 
 static void set(const struct injector *injector, const char *name, unsigned long value)
 {
