@@ -114,11 +114,15 @@ static struct udlink_completion await(struct udlink_endpoint *endpoint, uint32_t
 }
 
 /* Whatever near began has completed, so anything more would be a second completion. */
-static void close_pair(void)
+static void check_nothing_more(void)
 {
 	struct udlink_completion stray;
 
 	REQUIRE(!completes_within(near, &stray, 0));
+}
+
+static void close_pair(void)
+{
 	udlink_close(near);
 	udlink_close(far);
 }
@@ -168,6 +172,7 @@ static bool burst_arrives(void)
 static void exchange_datagrams(void)
 {
 	REQUIRE(EVENTUALLY(burst_arrives()));
+	check_nothing_more();
 	close_pair();
 }
 
@@ -249,9 +254,10 @@ static void exchange_mads(void)
 {
 	for (enum lane lane = 0; lane < LANES; lane++)
 		REQUIRE(EVENTUALLY(request_is_answered(lane)));
-	/* Closing has to take one back from each lane. */
+	check_nothing_more();
+	/* Closing has to take one back from each lane. On far it would first wait for them. */
 	for (enum lane lane = SHARED; lane <= ALTERNATE; lane++)
-		PERSIST(mad_request(far, lane, &port.addr, METHOD_UNANSWERED + 1, 0,
+		PERSIST(mad_request(near, lane, &port.addr, METHOD_UNANSWERED + 1, 0,
 				    UDLINK_MAD_FOREVER));
 	close_pair();
 }
@@ -322,6 +328,7 @@ static void exchange_messages(void)
 		PERSIST(try_transfer(send, false, false));
 		PERSIST(try_transfer(send, true, false));
 	}
+	check_nothing_more();
 	close_pair();
 }
 
