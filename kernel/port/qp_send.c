@@ -230,15 +230,20 @@ void udlink_qp_flush(struct udlink_qp *qp)
 
 /*
  * It never left, through no fault of its own, so it goes again ahead of the rest.
- * A second time needs another packet to blame, which keeps this finite.
+ * A second time needs another packet to blame, which keeps this finite. Soft-RoCE
+ * may flush the culprit like the rest, so the first to come back twice is blamed.
  */
 static bool udlink_packet_requeue(struct udlink_packet *packet)
 {
 	struct udlink_qp *qp = packet->qp;
 	struct udlink_packet *first_fresh;
 
-	if (!udlink_rail_active(qp->rail) || (packet->requeued && !qp->send_failed))
+	if (!udlink_rail_active(qp->rail))
 		return false;
+	if (packet->requeued && !qp->send_failed) {
+		qp->send_failed = true;
+		return false;
+	}
 
 	list_for_each_entry(first_fresh, &qp->queued, node)
 		if (!first_fresh->requeued)

@@ -212,6 +212,9 @@ TEST(a_failed_send_names_its_peer_and_the_qp_recovers)
 	long recoveries = port_counter(&port, "qp_recoveries");
 	struct udlink_completion done;
 
+	/* With both destinations cached, the two sends below leave in one chain. */
+	EXPECT_EQ(0, dgram_status(sender, &to, 8));
+	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(receiver).type);
 	/* The AH outlives the route, so it is the adapter that finds none. */
 	REQUIRE(!shell("ip route add %s dev eth0", unrouted));
 	neighbour_set(unrouted, "02:00:00:00:0c:01");
@@ -220,7 +223,7 @@ TEST(a_failed_send_names_its_peer_and_the_qp_recovers)
 	REQUIRE(!shell("ip route add unreachable %1$s metric 1 && ip route delete %1$s dev eth0",
 		       unrouted));
 	MUST(udlink_dgram_send(sender, &lost, "", 1, UDLINK_MORE, 1));
-	MUST(udlink_dgram_send(sender, &to, "", 1, UDLINK_SILENT, 2));
+	MUST(udlink_dgram_send(sender, &to, "", 1, 0, 2));
 
 	done = next_completion(sender);
 	EXPECT_EQ(1, done.user_data);
@@ -231,6 +234,7 @@ TEST(a_failed_send_names_its_peer_and_the_qp_recovers)
 	REQUIRE(!shell("ip route delete unreachable %s", unrouted));
 
 	/* The send behind it was innocent. */
+	ASSERT_EQ(0, next_completion(sender).status);
 	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(receiver).type);
 	EXPECT_TRUE(EVENTUALLY(port_counter(&port, "qp_recoveries") > recoveries));
 	EXPECT_EQ(0, dgram_status(receiver, &own, 8));
