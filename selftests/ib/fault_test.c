@@ -172,6 +172,24 @@ TEST_F(own_qp, a_refused_refill_resets_the_qp)
 		flow_round_trip(flow);
 }
 
+/* ib_mad refuses to cancel what the adapter still holds, so udlink has to ask again. */
+TEST(a_request_cancelled_in_a_stalled_adapter_ends_once_that_moves)
+{
+	struct flow flow = flow_open(SHARED_MADS, 0);
+	struct udlink_completion done;
+
+	flow_round_trip(&flow);
+	vhca_write(&flow.near, "stall", 1);
+	MUST(mad_request(flow.client, 0, &flow.to, UMAD_METHOD_GET, 7, UDLINK_MAD_FOREVER));
+	MUST(udlink_cancel(flow.client, 7, UDLINK_SILENT, 0));
+	EXPECT_TRUE(stays_quiet(flow.client));
+	vhca_write(&flow.near, "stall", 0);
+
+	done = next_completion(flow.client);
+	EXPECT_EQ(7, done.user_data);
+	EXPECT_EQ(-ECANCELED, done.status);
+}
+
 static long live_objects(const struct test_port *port)
 {
 	return vhca_read(port, "counters/live_qp") + vhca_read(port, "counters/live_cq") +

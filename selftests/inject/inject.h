@@ -33,6 +33,7 @@ void injector_disarm(const struct injector *injector);
 
 struct text_range text_of_udlink(void);
 struct text_range text_of_all_modules(void);
+struct text_range text_of_lanes(void);
 
 struct scenario {
 	const char *name;
@@ -42,6 +43,8 @@ struct scenario {
 	void (*run)(void);
 	/* It starts and ends with udlink unloaded. */
 	bool loads;
+	/* It needs RC, and only the lanes' own calls fail. */
+	bool lanes;
 };
 
 extern const struct scenario scenarios[];

@@ -51,6 +51,19 @@ struct text_range text_of_all_modules(void)
 	return (struct text_range){ MODULES_START, ULONG_MAX };
 }
 
+/* The files of kernel/message/rc/ are linked side by side. */
+struct text_range text_of_lanes(void)
+{
+	FILE *symbols = popen("grep -E ' [tT] udlink_rc_[a-z_]+\\s' /proc/kallsyms | sort | "
+			      "sed -n '1p;$p'", "re");
+	struct text_range range;
+
+	REQUIRE(symbols && fscanf(symbols, "%lx %*[^\n] %lx", &range.start, &range.end) == 2);
+	pclose(symbols);
+	range.end += getpagesize();
+	return range;
+}
+
 /* kmemleak follows every allocation with one of its own, and survives its failure. */
 static struct text_range text_of_kmemleak(void)
 {

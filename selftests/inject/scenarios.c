@@ -17,6 +17,9 @@
 #define RMPP_LEN	700
 #define MAD_TIMEOUT_MS	500
 #define RENDEZVOUS_LEN	40000
+/* A message this long waits for a lane to open. */
+#define LANE_LEN	(4 << 20)
+#define LANE_CHECKED_LEN 4096
 
 /* Both are on one port, so that one adapter sees every call. */
 static struct udlink_endpoint *near, *far;
@@ -332,6 +335,35 @@ static void exchange_messages(void)
 	close_pair();
 }
 
+static void prepare_lane(void)
+{
+	struct udlink_msg_config config = { .rc_qps = 1 };
+
+	open_pair(UDLINK_SERVICE_MESSAGE);
+	PERSIST(udlink_msg_configure(near, &config, sizeof(config)));
+	PERSIST(udlink_msg_configure(far, &config, sizeof(config)));
+}
+
+/* Whatever becomes of the lane, the message starts to arrive. Its rest would take too long. */
+static void open_lane(void)
+{
+	static char payload[LANE_LEN], landing[LANE_LEN];
+	struct udlink_msg recv = { .buffer = landing, .len = LANE_LEN, .peer = UDLINK_PEER_ANY };
+	struct udlink_msg send = { .buffer = payload, .len = LANE_LEN };
+	struct udlink_msg_address address;
+
+	/* A lane takes only pages that are present. */
+	if (!payload[LANE_LEN - 1])
+		memset(payload, 1, LANE_LEN);
+	pattern_fill(payload, LANE_CHECKED_LEN, ++serial);
+	PERSIST(udlink_msg_local_address(far, &address));
+	send.peer = PERSIST(udlink_peer_add(near, &address));
+	PERSIST(udlink_msg_recv(far, &recv));
+	PERSIST(udlink_msg_send(near, &send));
+	REQUIRE(EVENTUALLY(pattern_matches(landing, LANE_CHECKED_LEN, serial)));
+	close_pair();
+}
+
 const struct scenario scenarios[] = {
 	{ .name = "open-datagram", .run = open_datagram },
 	{ .name = "open-message", .run = open_message },
@@ -339,6 +371,7 @@ const struct scenario scenarios[] = {
 	{ .name = "datagrams", .prepare = prepare_datagrams, .run = exchange_datagrams },
 	{ .name = "mads", .prepare = prepare_mads, .run = exchange_mads },
 	{ .name = "messages", .prepare = prepare_messages, .run = exchange_messages },
+	{ .name = "lane", .prepare = prepare_lane, .run = open_lane, .lanes = true },
 	{ .name = "load", .run = load_and_unload, .loads = true },
 	{}
 };
