@@ -222,6 +222,7 @@ bool udlink_ep_hand_over(struct udlink_ep *ep)
 	if (waitqueue_active(&ep->pollers))	/* after the barrier above */
 		return false;
 
+	/* If the timer has just taken the deadline, it has kicked too. */
 	udlink_ep_round_by(ep, min(data_race(ep->deadline), ep->now + UDLINK_HANDOVER_NS));
 	return true;
 }

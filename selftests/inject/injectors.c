@@ -54,8 +54,8 @@ struct text_range text_of_all_modules(void)
 /* The files of kernel/message/rc/ are linked side by side. */
 struct text_range text_of_lanes(void)
 {
-	FILE *symbols = popen("grep -E ' [tT] udlink_rc_[a-z_]+\\s' /proc/kallsyms | sort | "
-			      "sed -n '1p;$p'", "re");
+	const char *ends = "grep -E ' [tT] udlink_rc_[a-z_]+\\s' /proc/kallsyms | sort | sed -n '1p;$p'";
+	FILE *symbols = popen(ends, "re");
 	struct text_range range;
 
 	REQUIRE(symbols && fscanf(symbols, "%lx %*[^\n] %lx", &range.start, &range.end) == 2);
