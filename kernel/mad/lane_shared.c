@@ -62,6 +62,22 @@ static struct ib_mad_send_buf *udlink_shared_build(struct udlink_mad_op *op, u16
 	return send_buf;
 }
 
+/* As udlink_qp_flush() does, at the end of a batch. Only posting an SMP may sleep. */
+static int udlink_shared_hand_over(struct udlink_mad_op *op)
+{
+	struct udlink_mad *mad = udlink_mad_of(op);
+	bool more = udlink_sq_ready(&mad->ep->rings) || !list_empty(&mad->queue);
+	int err;
+
+	if (more || udlink_mad_class_is_smp(op->mgmt_class))
+		return ib_post_send_mad(op->send_buf, NULL);
+
+	local_bh_disable();
+	err = ib_post_send_mad(op->send_buf, NULL);
+	local_bh_enable();
+	return err;
+}
+
 /* Takes over the reference in op->wait.dest. */
 static int udlink_shared_post(struct udlink_mad_op *op)
 {
@@ -83,7 +99,7 @@ static int udlink_shared_post(struct udlink_mad_op *op)
 	trace_udlink_post(mad->ep->id, op->op.cqe.user_data, op->op.cqe.peer.qpn);
 	op->send_buf = send_buf;
 	op->state = UDLINK_MAD_POSTED;
-	err = ib_post_send_mad(send_buf, NULL);
+	err = udlink_shared_hand_over(op);
 	if (err)
 		goto free_send_buf;
 

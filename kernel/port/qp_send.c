@@ -222,7 +222,10 @@ void udlink_qp_flush(struct udlink_qp *qp)
 		int err;
 
 		udlink_count(&qp->rail->tally, UDLINK_C_TX_POSTS);
+		/* A driver that sends from a tasklet then does so at once, not in ksoftirqd. */
+		local_bh_disable();
 		err = ib_post_send(qp->ibqp, chain, &refused);
+		local_bh_enable();
 		if (unlikely(err))
 			udlink_qp_post_failed(qp, refused, err);
 	}
