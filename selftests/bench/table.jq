@@ -20,6 +20,8 @@ def with_unit($unit): if . == null then "-" else "\(figure) \($unit)" end;
 def both(f): [.sides.udlink, .sides[.beside // empty] | f | figure] | join(" / ");
 
 map(select(.name | startswith("size-") | not)) |
+# A row's kernels stand together.
+(map(.name) as $names | sort_by(.name as $name | $names | index([$name]))) |
 (["Work", "Kernel", "Rounds", "udlink", "Beside", "Ratio (range)", "Target", "Met"] | heading),
 (.[] | .unit as $unit | [
   .title, .kernel, (.rounds | tostring), (.udlink | with_unit($unit)),
