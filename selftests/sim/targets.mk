@@ -17,6 +17,5 @@ $(protocol_fuzz)/fuzzer: $(protocol_fuzz_sources) $(wildcard kernel/message/prot
 		-fno-sanitize-recover=all -Iselftests/sim -Ikernel/message/protocol \
 		$(protocol_fuzz_sources) -o $@
 
-fuzz-protocol: $(protocol_fuzz)/fuzzer
-	@$< -max_total_time=$(FUZZ_SECONDS) -max_len=512 -len_control=0 -timeout=20 -print_final_stats=1 \
-		-artifact_prefix=$(<D)/ $(<D)/corpus
+fuzz-protocol:
+	@selftests/fuzz/libfuzzer protocol -max_total_time=$(FUZZ_SECONDS) -timeout=20
