@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "support.h"
@@ -57,12 +59,25 @@ static bool is_active(const char *device, struct udlink_port_info *info)
 	return !udlink_find_port(device, info) && (info->flags & UDLINK_PORT_ACTIVE);
 }
 
+/* A test and its server may both get here, and two subnet managers would contend. */
+static void configure_fabric_once(const char *device)
+{
+	int lock = MUST(or_errno(open("/run/vhca", O_RDONLY | O_CLOEXEC)));
+	struct udlink_port_info info;
+
+	REQUIRE(!flock(lock, LOCK_EX));
+	if (!udlink_find_port(device, &info) && !info.lid)
+		REQUIRE(!shell("vhca configure"));
+	flock(lock, LOCK_UN);
+	close(lock);
+}
+
 struct test_port port_find_named(const char *device)
 {
 	struct test_port port = {};
 
 	if (!udlink_find_port(device, &port.info) && fabric_is_ib() && !port.info.lid)
-		REQUIRE(!shell("vhca configure"));
+		configure_fabric_once(device);
 	if (!(port.info.flags & UDLINK_PORT_ACTIVE) && !EVENTUALLY(is_active(device, &port.info)))
 		FAIL("%s is not active: %s", device, udlink_last_error());
 	snprintf(port.device, sizeof(port.device), "%s:%u", port.info.ibdev, port.info.port);
