@@ -103,7 +103,8 @@ static void udlink_dest_evict(struct udlink_dest_cache *cache)
 		WRITE_ONCE(dest->used, false);
 		list_move_tail(&dest->node, &cache->lru);
 	}
-	udlink_dest_remove(dest, UDLINK_C_DEST_EVICTIONS);
+	udlink_dest_remove(dest, udlink_dest_invalidated(dest) ? UDLINK_C_DEST_INVALIDATIONS :
+								 UDLINK_C_DEST_EVICTIONS);
 }
 
 static void udlink_dest_touch(struct udlink_dest *dest)
