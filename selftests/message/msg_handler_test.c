@@ -68,6 +68,7 @@ TEST(a_handler_runs_only_inside_the_next_poll)
 	listen_on(pair.far, 3, &log);
 	send_to_handler(pair.near, 3, 0, UDLINK_SQE_ACKED);
 	ASSERT_EQ(0, next_send(pair.near).status);
+	await_round_end(pair.far);
 	sleep_ms(QUIET_MS);
 	EXPECT_EQ(0, log.calls);
 	EXPECT_EQ(0, udlink_poll(pair.far.endpoint, &other, 1));

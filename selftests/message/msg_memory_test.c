@@ -326,6 +326,7 @@ static void receive_while_stopped(struct party party)
 
 	RECV(party, .buffer = stopped_buffer, .len = STOPPED_LEN, .tag = 1);
 	raise(SIGSTOP);
+	await_round_end(party);
 	REQUIRE(udlink_poll(party.endpoint, &received, 1) == 1);
 	REQUIRE(!received.status && received.len == STOPPED_LEN);
 }

@@ -140,6 +140,7 @@ static void receive_while_stopped(struct party party)
 
 	post_recv(party, stopped_len, 1);
 	raise(SIGSTOP);
+	await_round_end(party);
 	REQUIRE(udlink_poll(party.endpoint, &received, 1) == 1);
 	check_received(&received, stopped_len, 1);
 }

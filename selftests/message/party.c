@@ -88,6 +88,14 @@ struct udlink_msg_config configure(struct party party, struct udlink_msg_config 
 	return config;
 }
 
+/* The query takes the endpoint's lock, and runs no round of its own. */
+void await_round_end(struct party party)
+{
+	struct udlink_port_info info = {};
+
+	MUST(udlink_query_port(party.endpoint, 0, &info));
+}
+
 long counter(struct party party, const char *name)
 {
 	return endpoint_counter(party.endpoint, name);

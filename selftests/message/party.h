@@ -48,6 +48,8 @@ const char *rail_device(enum side side, unsigned int rail);
 /* One of the switches of Documentation/vhca.md. */
 void vhca_set(const char *device, const char *file, long value);
 struct udlink_msg_config configure(struct party party, struct udlink_msg_config config);
+/* A round sends before it publishes, so a peer may hear of a completion before the ring does. */
+void await_round_end(struct party party);
 long counter(struct party party, const char *name);
 long rail_counter(struct party party, unsigned int rail, const char *name);
 
