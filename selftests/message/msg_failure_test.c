@@ -144,7 +144,6 @@ TEST(a_receiver_killed_in_a_transfer_is_reported_at_once)
 
 TEST(of_three_peers_the_killed_one_fails_and_the_stopped_one_lives)
 {
-	const unsigned int timeout_ms = 1000;
 	struct pair third = pair_open();
 	struct child killed = child_party(third.near, greet_and_stop);
 	struct child stopped = child_party(third.near, greet_and_stop);
@@ -153,13 +152,13 @@ TEST(of_three_peers_the_killed_one_fails_and_the_stopped_one_lives)
 
 	wait_until_stopped(killed.pid);
 	wait_until_stopped(stopped.pid);
-	configure(third.near, (struct udlink_msg_config){ .peer_timeout_ms = timeout_ms });
+	configure(third.near, (struct udlink_msg_config){ .peer_timeout_ms = SHORT_TIMEOUT_MS });
 	depend_on(to_killed);
 	start_send(to_stopped, RENDEZVOUS, 1, 0);
 
 	MUST(kill(killed.pid, SIGKILL));
 	both_fail(to_killed, -ECONNRESET);
-	sleep_ms(2 * timeout_ms);
+	sleep_ms(2 * SHORT_TIMEOUT_MS);
 	EXPECT_TRUE(stays_quiet(third.near.endpoint));
 	transfer(third.near, third.far, RENDEZVOUS, 3);
 
@@ -184,7 +183,7 @@ TEST(an_address_where_nobody_answers_fails_after_the_timeout)
 	depend_on(party_to(pair.near, nowhere));
 	both_fail(pair.near, -ETIMEDOUT);
 	EXPECT_LE(500, now_ms() - start);
-	transfer(pair.near, pair.far, SHORT, 1);
+	transfer(patient(pair.near), pair.far, SHORT, 1);
 }
 
 TEST(the_address_of_an_earlier_incarnation_is_a_clear_error)

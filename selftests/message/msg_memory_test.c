@@ -256,7 +256,7 @@ static void send_slowly(struct party party)
 static void others_go_on(struct party near)
 {
 	struct party far = party_to(party_open(FAR), address_of(near));
-	int64_t end = now_ms() + 1500;
+	int64_t end = now_ms() + 3 * SHORT_TIMEOUT_MS / 2;
 
 	near = party_to(near, address_of(far));
 	do {
@@ -269,7 +269,7 @@ static struct party impatient_party(void)
 {
 	struct party party = party_open(NEAR);
 
-	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = 1000 });
+	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = SHORT_TIMEOUT_MS });
 	return party;
 }
 

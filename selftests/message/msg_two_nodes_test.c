@@ -65,6 +65,7 @@ TEST(a_dead_node_fails_after_the_timeout)
 	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = 1000 });
 	post_recv(party, TINY, 1);
 	EXPECT_EQ(-ETIMEDOUT, next_recv(party).status);
+	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = DEADLINE_MS });
 	stream_exchange(party_to(party, address_of(party)), 4);
 	await_twin("timed_out");
 }

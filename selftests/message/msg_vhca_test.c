@@ -181,14 +181,14 @@ TEST_F(link, a_dead_node_fails_after_the_timeout_and_others_go_on)
 	struct party local = party_to(party_open(NEAR), address_of(pair.near));
 	int64_t start;
 
-	configure(pair.near, (struct udlink_msg_config){ .peer_timeout_ms = 1000 });
+	configure(pair.near, (struct udlink_msg_config){ .peer_timeout_ms = SHORT_TIMEOUT_MS });
 	transfer(pair.near, pair.far, TINY, 1);
 	post_recv(party_to(pair.near, address_of(local)), TINY, 3);
 	flip(FAR, "silent", 1);
 	start = now_ms();
 	post_recv(pair.near, TINY, 2);
 	EXPECT_EQ(-ETIMEDOUT, next_recv(pair.near).status);
-	EXPECT_LE(900, now_ms() - start);
+	EXPECT_LE(SHORT_TIMEOUT_MS * 9 / 10, now_ms() - start);
 
 	start_send(local, TINY, 3, 0);
 	EXPECT_EQ(0, next_recv(pair.near).status);

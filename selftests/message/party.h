@@ -12,6 +12,8 @@
 #define MIB		(1024 * KIB)
 #define ANY		UDLINK_PEER_ANY
 #define ALL_BITS	(~0ULL)
+/* A peer timeout that a test can wait out, and that a live peer in a slow guest still meets. */
+#define SHORT_TIMEOUT_MS 4000
 
 /* A length for each way that a message travels. */
 #define TINY		48
