@@ -182,7 +182,10 @@ TEST_F(link, a_dead_node_fails_after_the_timeout_and_others_go_on)
 	int64_t start;
 
 	configure(pair.near, (struct udlink_msg_config){ .peer_timeout_ms = SHORT_TIMEOUT_MS });
-	transfer(pair.near, pair.far, TINY, 1);
+	/* Silence would count from this send if its acknowledgement were cut off. */
+	start_send(pair.near, TINY, 1, UDLINK_SQE_ACKED);
+	receive(pair.far, TINY, 1);
+	ASSERT_EQ(0, next_send(pair.near).status);
 	post_recv(party_to(pair.near, address_of(local)), TINY, 3);
 	flip(FAR, "silent", 1);
 	start = now_ms();
