@@ -50,8 +50,9 @@ TEST(large_messages_are_striped_over_ud)
 
 	both_rails_are_used(pair);
 	EXPECT_EQ(0, counter(pair.far, "rc_read_bytes"));
-	EXPECT_EQ(counter(pair.far, "rx_bytes"),
-		  bytes_received(pair.far, 0) + bytes_received(pair.far, 1));
+	/* A late acknowledgement may arrive between the readings. */
+	EXPECT_TRUE(EVENTUALLY(counter(pair.far, "rx_bytes") ==
+			       bytes_received(pair.far, 0) + bytes_received(pair.far, 1)));
 }
 
 TEST(each_rail_gets_a_lane_or_a_counter_says_why_not)

@@ -261,8 +261,8 @@ TEST(the_least_recently_used_qp_is_closed_first)
 	sleep_ms(150);
 	EXPECT_EQ(LONG, fetched(peers[2], hub, LONG));
 	EXPECT_EQ(1, counter(hub, "rc_evictions"));
+	EXPECT_TRUE(EVENTUALLY(!counter(peers[1], "rc_qps")));
 	EXPECT_EQ(1, counter(peers[0], "rc_qps"));
-	EXPECT_EQ(0, counter(peers[1], "rc_qps"));
 }
 
 TEST_F_TIMEOUT(slow, twenty_peers_with_a_cap_of_four_all_finish, 300)
