@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Completion queues: formats, waiting, sharing and threads.
+#include <atomic>
 #include <chrono>
 #include <cstring>
+#include <fstream>
 #include <future>
+#include <string>
 
 #include <gtest/gtest.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include "rig.hpp"
 
@@ -32,12 +36,24 @@ int try_wait(const Node &node)
     return fi_trywait(node.fabric.get(), &queue, 1);
 }
 
+bool is_asleep(pid_t thread)
+{
+    std::ifstream file("/proc/self/task/" + std::to_string(thread) + "/stat");
+    std::string line;
+    return std::getline(file, line) && line.find(") S ") != std::string::npos;
+}
+
 std::future<ssize_t> blocked_reader(const Owned<fid_cq> &queue)
 {
-    auto reader = std::async(std::launch::async, [&queue] {
+    std::atomic<pid_t> thread = 0;
+    auto reader = std::async(std::launch::async, [&queue, &thread] {
         fi_cq_tagged_entry entry;
+        thread = gettid();
         return fi_cq_sread(queue.get(), &entry, 1, nullptr, -1);
     });
+    // A signal that wakes other readers is not kept for one that has yet to begin.
+    while (!is_asleep(thread) && reader.wait_for(5ms) == std::future_status::timeout) {
+    }
     EXPECT_EQ(reader.wait_for(300ms), std::future_status::timeout);
     return reader;
 }
