@@ -35,7 +35,8 @@ echo 'login' >>names
 check_fails "a bad line is named" 'names: line 3: ' "${sweep[@]}" --node-name-map names
 check "a port that does not exist is status 2" exits 2 out udlink sweep -d vhca9
 
-"${sweep[@]}" --interval 1 >changes &
+# A cable pulled in mid-sweep costs that sweep three timeouts, which must fit in the wait.
+udlink sweep -d vhca0 --timeout 5 --interval 1 >changes &
 check "--interval starts with a report" appears '^Ports with errors'
 plant big 65 PortCounters.{SymbolErrorCounter=12,VL15Dropped=0}
 check "it shows a rate" appears "SymbolErrorCounter \+5 \([0-9.]+/s\): $big port 65"
@@ -49,7 +50,7 @@ wait $!
 check_equal "a signal ends it with the last sweep's status" 1 $?
 
 vhca silence host3
-broken=(udlink sweep -d vhca0 --timeout 1 --expect saved.json)
+broken=(udlink sweep -d vhca0 --timeout 3 --expect saved.json)
 check "a silent host does not stop it" exits 1 out "${broken[@]}"
 check "every kind of problem is named" holds out '^Swept 5 nodes' \
 	"$big port 80 <-> \"MT4123 ConnectX6\" .*: the port is polling" \
