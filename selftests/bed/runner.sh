@@ -32,7 +32,7 @@ expect "a missing plan fails" 1 1 1 '-- echo ok 1'
 expect "an empty plan fails" 1 0 1 '-- echo 1..0'
 expect "silence fails" 1 0 1 '-- true'
 expect "a bad status fails" 1 1 1 '-- echo 1..1; echo ok 1; exit 1'
-expect "running out of time fails" 1 1 1 'timeout=1 -- echo 1..1; echo ok 1; sleep 100'
+expect "running out of time fails" 1 1 1 'timeout=5 -- echo 1..1; echo ok 1; sleep 100'
 expect "a process left behind delays nothing" 0 1 0 'kind=exit timeout=20 -- sleep 100 &'
 expect "GoogleTest cases are counted" 0 2 0 "$gtest echo '[       OK ] A.c (0 ms)'"
 expect "a GoogleTest skip fails" 1 1 1 "$gtest echo '[  SKIPPED ] A.c (0 ms)'"

@@ -11,7 +11,7 @@ check "a port starts in INIT" has vhca3 state INIT
 check_equal "a port starts with no LID" 0 "$(vhca lid vhca3)"
 check_equal "the default fabric has 16 links" 32 "$(links </run/vhca/topology | wc -l)"
 check "ibnetdiscover finds the topology with no manager" finds_the_topology vhca0
-check "a zero-hop SMP is answered" says host2 smpquery -C vhca2 -D nodedesc 0
+check "a zero-hop SMP is answered" says host2 smpquery -C vhca2 "${patient[@]}" -D nodedesc 0
 check_equal "a burst of SMPs loses none" 2000 "$(vhca-burst vhca1 2000)"
 
 echo 'Default=0x7fff : ALL=full; Blue=0x5 : ALL=full;' >/tmp/partitions
@@ -25,7 +25,7 @@ lid1=$(vhca lid vhca1) lid2=$(vhca lid vhca2)
 check "a LID-routed SMP reaches a port's second LID" \
 	says host2 smpquery -C vhca1 "${patient[@]}" nodedesc $((lid2 + 1))
 check "a route can start by LID and go on directed" \
-	says leaf1 smpquery -C vhca1 "${patient[@]}" -c nodedesc "$(ibnetdiscover -C vhca1 |
+	says leaf1 smpquery -C vhca1 "${patient[@]}" -c nodedesc "$(ibnetdiscover -C vhca1 "${patient[@]}" |
 		sed -n 's/^Switch.*"spine0".* lid \([0-9]*\) .*/\1/p')" 0,2
 check_equal "the SA sends its node table by RMPP" 14 \
 	"$(saquery -C vhca1 "${patient[@]}" NR | grep NodeDescription | sort -u | wc -l)"

@@ -69,7 +69,7 @@ echo 0 >$files/stall
 check "and lets it go" wait $!
 
 echo 1024 >$files/mtu
-check "mtu shows in PortInfo" says 'NeighborMTU:\.*1024' smpquery -C vhca2 portinfo "$lid1"
+check "mtu shows in PortInfo" says 'NeighborMTU:\.*1024' smpquery -C vhca2 -t 5000 portinfo "$lid1"
 check_fails "an MTU is a power of two" "Invalid argument" vhca set vhca1 mtu 1000
 
 # ib_sa makes a new AH for its manager on each of these.

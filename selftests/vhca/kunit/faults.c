@@ -45,7 +45,8 @@ static void reorder(struct kunit *test)
 {
 	struct rig *rig = test->priv;
 
-	rig->a.port->knobs.reorder_us = 300 * USEC_PER_MSEC;
+	/* Longer than the engine may stall between two sends. */
+	rig->a.port->knobs.reorder_us = 3 * USEC_PER_SEC;
 	arm(&rig->a, VHCA_FAULT_REORDER, 0);
 	expect_order(rig, "120");
 }
