@@ -5,7 +5,12 @@
 . "$(dirname "$0")/mpi_lib.sh"
 run_jobs_as_nobody
 
+has_domains() {
+	(($(fi_info -p udlink | grep -c 'domain: vhca') == $1))
+}
+
 vhca configure || exit
-check_equal "each port is a domain" 4 "$(fi_info -p udlink | grep -c 'domain: vhca')"
+# Only active ports are offered, and the module learns of them in a work item.
+check "each port is a domain" wait_for 60 has_domains 4
 check "NetPIPE's integrity check passes" carries 3000000 netpipe_is_intact 300000
 tap_end
