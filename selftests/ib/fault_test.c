@@ -255,4 +255,28 @@ TEST(on_a_bad_wire_each_request_gets_its_own_reply_once)
 	EXPECT_LT(0, endpoint_counter(flow.client, "mad_retries"));
 }
 
-TEST_HARNESS_MAIN
+/*
+ * Each port's ib_sa asks a new manager for its ClassPortInfo, up to four times and at most
+ * four seconds apart. The near port answers, and those answers would take the tests' faults.
+ */
+static void outwait_ib_sa(void)
+{
+	struct test_port port = port_find(NEAR);
+	long sent = -1;
+
+	/* In steps, so that a stall does not pass for silence. */
+	for (int quiet_ms = 0; quiet_ms < 5000; quiet_ms += QUIET_MS) {
+		long now = vhca_read(&port, "counters/tx_packets");
+
+		if (now != sent)
+			quiet_ms = 0;
+		sent = now;
+		sleep_ms(QUIET_MS);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	outwait_ib_sa();
+	return test_harness_run(argc, argv);
+}

@@ -58,6 +58,16 @@ static long adapter_objects(void)
 	return sum;
 }
 
+/* ib_mad holds an address handle for a moment whenever it answers a query of ib_sa's. */
+static long lasting_objects(void)
+{
+	long first = adapter_objects(), second;
+
+	sleep_ms(QUIET_MS);
+	second = adapter_objects();
+	return first < second ? first : second;
+}
+
 /* The next run has to make its address handles anew. */
 static void empty_destination_cache(void)
 {
@@ -130,7 +140,7 @@ static unsigned int sweep(unsigned int stride)
 	long objects;
 
 	load_for(run.scenario);
-	objects = adapter_objects();
+	objects = lasting_objects();
 	if (injector->begin)
 		injector->begin(injector, run.scenario->loads ? text_of_all_modules() :
 					  run.scenario->lanes ? text_of_lanes() : text_of_udlink());

@@ -35,8 +35,11 @@ static void *administer(void *arg)
 		reply.mad_hdr.method = UMAD_METHOD_GET_RESP;
 		reply.mad_hdr.status = htobe16(script->status);
 		memcpy(reply.data, &script->path, sizeof(script->path));
-		script->asker = request.peer;
-		script->requests++;
+		/* Any port's ib_sa may ask for this, seconds after a port event. */
+		if (reply.mad_hdr.attr_id != htobe16(UMAD_ATTR_CLASS_PORT_INFO)) {
+			script->asker = request.peer;
+			script->requests++;
+		}
 		if (!mute)
 			MUST(udlink_reply(script->endpoint, &request, &reply, sizeof(reply),
 					  UDLINK_SILENT, 0));
