@@ -69,11 +69,13 @@ TEST_F(handle, none_is_freed_under_a_full_queue_by_eviction_or_invalidation)
 	struct flow flow = flow_open(variant->kind, 0);
 	const int count = 400;
 	long misses = port_counter(&self->port, "dest_misses");
+	long created = port_counter(&self->port, "ah_created");
 
 	tunable_set(&self->port, "dest_cache_size", 2);
 	vhca_write(&self->port, "stall", 1);
 	queue_to_many(&flow, count, count, 0);
-	ASSERT_TRUE(EVENTUALLY(vhca_read(&self->port, "counters/live_ah") >= count));
+	/* The adapter's own count includes ib_sa's, and would get there early. */
+	ASSERT_TRUE(EVENTUALLY(port_counter(&self->port, "ah_created") >= created + count));
 	EXPECT_EQ(misses + count, port_counter(&self->port, "dest_misses"));
 
 	vhca_raise(&self->port, "lid_change");

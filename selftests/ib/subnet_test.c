@@ -68,6 +68,18 @@ static void set_pkeys(const struct managed *managed, uint16_t second, uint16_t t
 	REQUIRE(EVENTUALLY(has_pkey(port, 1, second) && has_pkey(port, 2, third)));
 }
 
+static bool opens_in(const struct managed *managed, uint16_t pkey)
+{
+	struct udlink_options options = options_for(&managed->port);
+	struct udlink_endpoint *endpoint;
+
+	options.pkey = pkey;
+	if (udlink_open(UDLINK_SERVICE_MAD, &options, &endpoint))
+		return false;
+	udlink_close(endpoint);
+	return true;
+}
+
 FIXTURE(subnet) {
 	struct managed near, far;
 };
@@ -183,6 +195,13 @@ TEST_F(subnet, a_new_manager_is_announced_and_traffic_goes_on)
 	flow_round_trip(&flow);
 }
 
+/* sysfs shows the adapter's table. udlink reads ib_core's copy, which a worker updates later. */
+static struct flow blue_flow_open(FIXTURE_DATA(subnet) *self, enum kind kind)
+{
+	REQUIRE(EVENTUALLY(opens_in(&self->near, BLUE) && opens_in(&self->far, BLUE)));
+	return flow_open(kind, BLUE);
+}
+
 TEST_F(subnet, a_second_partition_carries_traffic_whatever_its_index)
 {
 	struct udlink_addr from;
@@ -190,7 +209,7 @@ TEST_F(subnet, a_second_partition_carries_traffic_whatever_its_index)
 
 	set_pkeys(&self->near, BLUE_LIMITED, 0);
 	set_pkeys(&self->far, 0, BLUE);
-	flow = flow_open(variant->kind, BLUE);
+	flow = blue_flow_open(self, variant->kind);
 	from = flow_round_trip(&flow);
 	EXPECT_EQ(BLUE, from.pkey);
 	EXPECT_EQ(2, from.pkey_index);
@@ -217,7 +236,7 @@ TEST_F(subnet, an_endpoint_follows_its_partition_as_it_moves_goes_and_returns)
 
 	set_pkeys(&self->near, BLUE, 0);
 	set_pkeys(&self->far, BLUE, 0);
-	flow = flow_open(variant->kind, BLUE);
+	flow = blue_flow_open(self, variant->kind);
 	flow_round_trip(&flow);
 
 	set_pkeys(&self->near, 0x8006, BLUE);
