@@ -71,9 +71,10 @@ TEST(two_subscribers_on_a_port_each_hear_and_can_leave)
 	EXPECT_EQ(4, subscriptions_held());
 	replug(both, 2);
 	udlink_sa_unsubscribe(both[0]);
-	EXPECT_EQ(2, subscriptions_held());
+	/* Leaving waits only a second for the manager, which may answer a query first. */
+	EXPECT_TRUE(EVENTUALLY(subscriptions_held() == 2));
 	udlink_sa_unsubscribe(both[1]);
-	EXPECT_EQ(0, subscriptions_held());
+	EXPECT_TRUE(EVENTUALLY(subscriptions_held() == 0));
 }
 
 TEST(a_new_capability_is_reported)
