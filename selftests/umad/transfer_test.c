@@ -124,7 +124,9 @@ TEST_F(single, a_tid_is_in_use_until_its_reply)
 	rig_answer(&self->rig, end_receive(&self->rig.server));
 	end_receive(&self->rig.client);
 	/* ib_umad lets go of it just after it has queued the reply. */
-	EXPECT_TRUE(EVENTUALLY(!end_send(&self->rig.client, &again, DEADLINE_MS, 0)));
+	ASSERT_TRUE(EVENTUALLY(!end_send(&self->rig.client, &again, DEADLINE_MS, 0)));
+	/* Or the next test's server might get it. */
+	end_receive(&self->rig.server);
 }
 
 TEST_F(single, a_timeout_brings_back_the_header_and_address_after_every_retry)

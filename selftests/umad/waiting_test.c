@@ -121,6 +121,8 @@ TEST_F(waiting, a_timeout_notice_wakes_a_thread_that_already_waited)
 	rig_ask(&self->rig, UMAD_METHOD_GET, 4, 10);
 	sleeper_join(&receiver);
 	EXPECT_EQ(ETIMEDOUT, umad_status(&receiver.buffer));
+	/* Or the next test's server might get it. */
+	end_receive(&self->rig.server);
 }
 
 TEST_F(waiting, a_cancelled_wait_leaves_the_port_usable)
