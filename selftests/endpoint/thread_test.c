@@ -81,8 +81,12 @@ TEST_F(thread, while_awake_it_needs_no_system_call)
 	struct udlink_sqe send = send_to_itself(&self->raw, &self->port);
 
 	tunable_set(&self->port, "thread_idle_us", -1);
-	submit(&self->raw, &nop);
-	spin_for_completion(&self->raw);
+	/* The call that wakes the thread also does the work, so a completion proves nothing. */
+	ASSERT_TRUE(EVENTUALLY(({
+		submit(&self->raw, &nop);
+		spin_for_completion(&self->raw);
+		!wants_wakeup(&self->raw);
+	})));
 	sleep_ms(QUIET_MS);
 	for (int i = 0; i < 100; i++) {
 		ASSERT_FALSE(wants_wakeup(&self->raw));
@@ -132,7 +136,7 @@ TEST_F(thread, it_runs_only_on_the_given_cpus)
 
 	/* Also when it is started later. */
 	raw_close(&self->raw);
-	REQUIRE(EVENTUALLY(port_is_unused(&self->port)));
+	REQUIRE(EVENTUALLY(port_is_unused(&self->port) && !thread_of(&self->port)));
 	tunable_set(&self->port, "thread_cpus", 0);
 	raw_open(&self->port, threaded);
 	MUST(sched_getaffinity(thread_of(&self->port), sizeof(cpus), &cpus));
