@@ -154,7 +154,13 @@ TEST_F(waiting, a_signal_or_a_wake_ends_polling)
 
 TEST_F(waiting, polling_replaces_sleep_up_to_the_port_limit)
 {
-	EXPECT_TRUE(wait_sleeps(&self->port, 1000000));
+	/* With no timeout, since a stall could use it up before the polling ends. */
+	struct udlink_enter enter = { .min_complete = 1, .poll_us = INT32_MAX, .timeout_ns = -1 };
+	pthread_t waker = thread_start(wake_the_sleeper, self->endpoint);
+
+	EXPECT_EQ(1, raw_ioctl(udlink_fd(self->endpoint), UDLINK_IOC_ENTER, &enter));
+	pthread_join(waker, NULL);
+
 	tunable_set(&self->port, "poll_max_us", 1000000);
 	EXPECT_TRUE(wait_sleeps(&self->port, 0));
 	/* A poller also gives way to other work, so one try may be unlucky. */
