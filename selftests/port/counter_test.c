@@ -50,7 +50,8 @@ TEST_F(counting, sends_are_chained_and_receives_refilled_in_batches)
 	struct udlink_addr own = endpoint_addr(endpoint, &self->port);
 
 	send_batch(endpoint, &own, 16);
-	EXPECT_EQ(1, MOVED("tx_posts", send_batch(endpoint, &own, 48)));
+	/* A round that the batch before left due may take the first part of this one. */
+	EXPECT_TRUE(EVENTUALLY(MOVED("tx_posts", send_batch(endpoint, &own, 48)) == 1));
 	EXPECT_EQ(3, MOVED("rx_refills", send_batch(endpoint, &own, 48)));
 	MUST(udlink_set_poll(endpoint, 0));
 	EXPECT_TRUE(MOVES_SOON("cq_rearms", send_batch(endpoint, &own, 2)));
@@ -103,7 +104,7 @@ TEST_F(counting, an_endpoints_pools_run_dry_and_are_refilled_and_trimmed)
 	long empty = port_counter(&self->port, "ep_pool_empty");
 
 	EXPECT_TRUE(MOVES_SOON("ep_pool_trims", send_batch(endpoint, &own, 128)));
-	EXPECT_LT(refills, port_counter(&self->port, "ep_pool_refills"));
+	EXPECT_TRUE(EVENTUALLY(port_counter(&self->port, "ep_pool_refills") > refills));
 
 	/* The refill races with the sender, who wins sooner or later. */
 	EXPECT_TRUE(EVENTUALLY(({

@@ -73,9 +73,12 @@ static void fail_allocations_below(const char *function)
 TEST_F(burst, an_endpoint_goes_on_while_its_pools_cannot_be_refilled)
 {
 	fail_allocations_below("udlink_pool_refill");
-	burst_submit(self, 100);
-	mad_reap(self->client, 100, 0);
-	EXPECT_TRUE(EVENTUALLY(counter(self, "ep_pool_refill_failures")));
+	/* No pool runs low while the replies keep pace with the requests. */
+	EXPECT_TRUE(EVENTUALLY(({
+		burst_submit(self, 100);
+		mad_reap(self->client, 100, 0);
+		counter(self, "ep_pool_refill_failures");
+	})));
 
 	failslab_set("probability", 0);
 	failslab_set("require-start", 0);

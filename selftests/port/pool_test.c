@@ -12,7 +12,7 @@ TEST_F(burst, the_pool_starts_full_and_is_refilled_and_trimmed)
 	burst_submit(self, count);
 	mad_reap(self->client, count, 0);
 	EXPECT_LE(count, counter(self, "dest_cached"));
-	EXPECT_LT(0, counter(self, "pool_refills"));
+	EXPECT_TRUE(EVENTUALLY(counter(self, "pool_refills")));
 	EXPECT_TRUE(EVENTUALLY(counter(self, "pool_free") >= POOL_LOW));
 
 	/* What the cache gives up is the pool's surplus. */
