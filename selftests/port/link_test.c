@@ -83,6 +83,22 @@ static void *flap_twice(void *port)
 	return NULL;
 }
 
+/* Late arrivals may come before this datagram, or leave it no receive buffer. */
+static bool hears_itself(struct udlink_endpoint *endpoint, const struct udlink_addr *own)
+{
+	struct udlink_completion done;
+	char data[100];
+
+	pattern_fill(data, sizeof(data), sizeof(data));
+	MUST(udlink_dgram_send(endpoint, own, data, sizeof(data), UDLINK_SILENT, 0));
+	while (MUST(udlink_wait(endpoint, &done, 1, QUIET_MS * 1000L))) {
+		MUST(done.status);
+		if (done.type == UDLINK_CQE_DGRAM && done.len == sizeof(data))
+			return true;
+	}
+	return false;
+}
+
 TEST_F(link, under_load_every_send_completes_once)
 {
 	struct udlink_endpoint *endpoint = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
@@ -98,6 +114,7 @@ TEST_F(link, under_load_every_send_completes_once)
 			tally_mark(&sent, next_of_type(endpoint, UDLINK_OP_DGRAM_SEND).user_data);
 	}
 	ASSERT_TRUE(EVENTUALLY(stays_quiet(endpoint)));
+	ASSERT_TRUE(EVENTUALLY(hears_itself(endpoint, &own)));
 	dgram_round_trip(endpoint, &own, 100);
 }
 
