@@ -71,7 +71,9 @@ static int second_network_add(FIXTURE_DATA(route) *self, const FIXTURE_VARIANT(r
 {
 	struct udlink_addr own = addr_of_ip(variant->second_own);
 
-	REQUIRE(!shell("ip address add %s dev eth0", variant->second_prefix));
+	/* Without nodad, no route has it as its source until a worker has run. */
+	REQUIRE(!shell("ip address add %s dev eth0 %s", variant->second_prefix,
+		       variant->family == AF_INET6 ? "nodad" : ""));
 	await_event(self->sender, UDLINK_EVENT_ADDRESS_CHANGE);
 	return MUST(gid_index_of(&self->port, &own));
 }
