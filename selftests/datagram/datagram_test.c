@@ -218,8 +218,9 @@ TEST_F(datagram, a_cancellation_tells_the_truth_about_its_target)
 	for (int round = 0; round < 50; round++) {
 		int sent = 1, cancelled = 1;
 
+		/* A flow label has 20 bits. */
 		if (round % 2)
-			self->to = addr_variant(self->to, getpid() * 50 + round);
+			self->to = addr_variant(self->to, getpid() % 20000 * 50 + round);
 		send_numbered(self, round, UDLINK_MORE);
 		MUST(udlink_cancel(self->sender, round, 0, 0));
 		while (sent > 0 || cancelled > 0) {
