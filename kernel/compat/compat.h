@@ -6,7 +6,11 @@
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/pagemap.h>
+#include <linux/scatterlist.h>
+#include <linux/sched/mm.h>
 #include <linux/workqueue.h>
+#include <rdma/ib_mad.h>
+#include <rdma/ib_verbs.h>
 
 #include <compat/probed.h>
 
@@ -26,6 +30,58 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 #ifndef UDLINK_HAVE_PIN_WITHOUT_VMAS
 #define pin_user_pages_remote(mm, start, count, flags, pages, locked) \
 	pin_user_pages_remote(mm, start, count, flags, pages, NULL, locked)
+#endif
+
+/* This may fault a page in, but waits for neither a disk nor userfaultfd. */
+#ifndef UDLINK_HAVE_FOLL_NOFAULT
+#define FOLL_NOFAULT FOLL_NOWAIT
+#endif
+
+#ifndef UDLINK_HAVE_FOLIOS
+#define page_folio(page)		compound_head(page)
+#define folio_test_swapbacked(head)	PageSwapBacked(head)
+#endif
+
+#ifndef UDLINK_HAVE_SG_ALLOC_SEGMENT
+#define sg_alloc_table_from_pages_segment(table, pages, count, offset, size, max_segment, gfp) \
+	PTR_ERR_OR_ZERO(__sg_alloc_table_from_pages(table, pages, count, offset, size,	       \
+						    max_segment, NULL, 0, gfp))
+#endif
+
+#ifndef UDLINK_HAVE_IB_DMA_MAP_SGTABLE
+static inline int ib_dma_map_sgtable_attrs(struct ib_device *ibdev, struct sg_table *table,
+					   enum dma_data_direction direction, unsigned long attrs)
+{
+	table->nents = ib_dma_map_sg_attrs(ibdev, table->sgl, table->orig_nents, direction, attrs);
+	return table->nents ? 0 : -EIO;
+}
+
+static inline void ib_dma_unmap_sgtable_attrs(struct ib_device *ibdev, struct sg_table *table,
+					      enum dma_data_direction direction,
+					      unsigned long attrs)
+{
+	ib_dma_unmap_sg_attrs(ibdev, table->sgl, table->orig_nents, direction, attrs);
+}
+#endif
+
+#ifndef UDLINK_HAVE_MODIFY_MAD_WITHOUT_AGENT
+static inline int udlink_modify_mad(struct ib_mad_send_buf *send_buf, u32 timeout_ms)
+{
+	return ib_modify_mad(send_buf->mad_agent, send_buf, timeout_ms);
+}
+
+#define ib_modify_mad udlink_modify_mad
+#endif
+
+/* The kernel's own has a branch for interrupts, which needs that symbol. We call it in tasks. */
+#if defined(CONFIG_MEMCG) && !defined(UDLINK_HAVE_INT_ACTIVE_MEMCG)
+static inline struct mem_cgroup *udlink_set_active_memcg(struct mem_cgroup *memcg)
+{
+	swap(current->active_memcg, memcg);
+	return memcg;
+}
+
+#define set_active_memcg udlink_set_active_memcg
 #endif
 
 #ifndef UDLINK_HAVE_HRTIMER_SETUP

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # Distributions backport freely, so a version number says little. Each
-# probes/NAME.c that compiles defines UDLINK_HAVE_NAME in probed.h.
+# probes/NAME.c that compiles defines UDLINK_HAVE_NAME in probed.h, and so does
+# each symbol of udlink-exports that the kernel exports.
 
 # The probes must see the headers that the module will.
 include $(src)/kernel/compat/ofed.mk
 
 udlink-probes := $(wildcard $(src)/kernel/compat/probes/*.c)
+udlink-exports := int_active_memcg
 udlink-probed := kernel/compat/probed.h
 
 udlink-probe-cc = $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
@@ -16,10 +18,12 @@ udlink-probe-cc = $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
 	-Werror=incompatible-pointer-types -fsyntax-only
 
 quiet_cmd_udlink_probe = PROBE   $@
-      cmd_udlink_probe = mkdir -p $(@D); for probe in $(udlink-probes); do \
-	if $(udlink-probe-cc) $$probe 2>/dev/null; then \
-		echo "$(pound)define UDLINK_HAVE_$$(basename $$probe .c | tr a-z A-Z)"; \
-	fi; done > $@
+      cmd_udlink_probe = mkdir -p $(@D); { \
+	for probe in $(udlink-probes); do \
+		! $(udlink-probe-cc) $$probe 2>/dev/null || basename $$probe .c; \
+	done; \
+	grep -sow $(udlink-exports:%=-e %) $(objtree)/Module.symvers; \
+	} | tr a-z A-Z | sed 's/^/$(pound)define UDLINK_HAVE_/' > $@
 
 $(obj)/$(udlink-probed): $(udlink-probes) FORCE
 	$(call if_changed,udlink_probe)

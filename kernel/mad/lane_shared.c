@@ -9,6 +9,7 @@
 #include <linux/sched/mm.h>
 #include <rdma/ib_cache.h>
 
+#include "compat/compat.h"
 #include "mad/mad.h"
 #include "trace.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/types.h>
 #include <net/ip6_route.h>
 #include <net/neighbour.h>
 #include <net/route.h>

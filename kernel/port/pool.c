@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <linux/sched/mm.h>
 
+#include "compat/compat.h"
 #include "port/pool.h"
 #include "port/work.h"
 

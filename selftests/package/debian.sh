@@ -10,26 +10,12 @@ here=$(dirname "$(readlink -f "$0")")
 . "$here/../../tools/make/common.sh"
 . "$here/../runner/tap.sh"
 . "$here/stand_in.sh"
-unset MAKEFLAGS LD_LIBRARY_PATH
+. "$here/root.sh"
 
-((EUID == 0)) || die "this test needs root, for debootstrap and chroot"
-"$src/tools/make/install-packages" "$here/suite-packages"
-
-work=$(mktemp -d /var/tmp/udlink-package.XXXXXX)
-trap 'rm -rf --one-file-system "$work"' EXIT
-chmod 755 "$work"
 export UDLINK_ROOT=$work/root
 root=$UDLINK_ROOT
 debs=(libudlink1 libudlink-dev udlink-dkms udlink-tools)
 old=$("$src/selftests/vm/kernel" 6.1) new=$("$src/selftests/vm/kernel" 6.12) || exit
-
-in_root() {
-	"$here/in-root" "$@"
-}
-
-apt_install() {
-	in_root apt-get -qq -o DPkg::Path=/usr/lib/ccache:/usr/sbin:/usr/bin install -y --no-install-recommends "$@" >/dev/null
-}
 
 # in_guest NAME: run guest.sh, and count its verdicts here.
 in_guest() {
@@ -49,13 +35,11 @@ in_guest() {
 
 # The root is kept, with the compiler's cache that its tests share. Delete it to start afresh.
 make_root() {
-	local kept=$cache/minimal-root mirror kernel
+	local kept=$cache/minimal-root kernel
 
 	if [[ ! -e $kept/.ready ]]; then
-		# shellcheck disable=SC2016 # The format is apt's.
-		mirror=$(apt-get indextargets --format '$(REPO_URI)' | grep -m1 '/debian/$')
 		rm -rf --one-file-system "$kept"
-		debootstrap --variant=minbase --include=ccache bookworm "$kept" "$mirror" >/dev/null || return
+		debootstrap --variant=minbase --include=ccache bookworm "$kept" "$(mirror)" >/dev/null || return
 		printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$kept/usr/sbin/policy-rc.d"
 		echo force-unsafe-io >"$kept/etc/dpkg/dpkg.cfg.d/unsafe-io"
 		touch "$kept/.ready"
