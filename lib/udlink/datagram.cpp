@@ -3,6 +3,9 @@
 
 using namespace udlink::detail;
 
+// ib_mad resends an unacknowledged RMPP segment only as often as the send allows.
+constexpr uint32_t long_reply_retries = 3;
+
 int udlink_dgram_send(udlink_endpoint *endpoint, const udlink_addr *to, const void *data,
                       size_t len, uint32_t flags, uint64_t user_data)
 {
@@ -34,5 +37,7 @@ int udlink_reply(udlink_endpoint *endpoint, const udlink_completion *received, c
     reply.user_data = user_data;
     reply.agent = received->source;
     reply.flags = flags;
+    if (len > UDLINK_MAD_SIZE)
+        reply.retries = long_reply_retries;
     return udlink_mad_send(endpoint, &reply);
 }

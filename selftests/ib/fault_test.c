@@ -255,6 +255,35 @@ TEST(on_a_bad_wire_each_request_gets_its_own_reply_once)
 	EXPECT_LT(0, endpoint_counter(flow.client, "mad_retries"));
 }
 
+TEST(a_long_answer_outlives_a_lost_segment)
+{
+	struct test_port near = port_find(NEAR), far = port_find(FAR);
+	struct udlink_endpoint *client = endpoint_open(&near, UDLINK_SERVICE_MAD);
+	struct udlink_endpoint *server = endpoint_open(&far, UDLINK_SERVICE_MAD);
+	const size_t len = 10 * UDLINK_MAD_SIZE;
+	struct umad_vendor_packet *mad = mad_make_long(UMAD_METHOD_GET, 1, len);
+	struct udlink_completion request, answer;
+
+	agent_server(server, TEST_RMPP_CLASS, UDLINK_AGENT_RMPP);
+	MUST(udlink_mad_send(client, &(struct udlink_mad){
+		.to = &far.addr, .data = mad, .len = len,
+		.agent = agent_client(client, UDLINK_AGENT_RMPP),
+		.timeout_ms = DEADLINE_MS / 2, .retries = 1,
+	}));
+	request = next_of_type(server, UDLINK_CQE_MAD);
+	ASSERT_EQ(len, udlink_mad_fetch(server, &request, mad, len));
+	mad->mad_hdr.method = UMAD_METHOD_GET_RESP;
+
+	vhca_write(&far, "faults/drop/skip", 4);
+	vhca_write(&far, "faults/drop/times", 1);
+	MUST(udlink_reply(server, &request, mad, len, 0, 0));
+	ASSERT_EQ(0, next_completion(server).status);
+	EXPECT_EQ(0, vhca_read(&far, "faults/drop/times"));
+	answer = next_completion(client);
+	ASSERT_EQ(len, udlink_mad_fetch(client, &answer, mad, len));
+	EXPECT_TRUE(mad_long_has_pattern(mad, 1, len));
+}
+
 /*
  * Each port's ib_sa asks a new manager for its ClassPortInfo, up to four times and at most
  * four seconds apart. The near port answers, and those answers would take the tests' faults.

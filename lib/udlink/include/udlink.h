@@ -231,7 +231,10 @@ int udlink_cancel(struct udlink_endpoint *endpoint, uint64_t target, uint32_t fl
 int udlink_dgram_send(struct udlink_endpoint *endpoint, const struct udlink_addr *to,
 		      const void *data, size_t len, uint32_t flags, uint64_t user_data);
 
-/* Answers a received datagram or MAD, on the agent that took it. The data is copied. */
+/*
+ * Answers a received datagram or MAD, on the agent that took it. The data is
+ * copied. A long MAD's segments are sent up to 3 more times if they are lost.
+ */
 int udlink_reply(struct udlink_endpoint *endpoint, const struct udlink_completion *received,
 		 const void *data, size_t len, uint32_t flags, uint64_t user_data);
 
