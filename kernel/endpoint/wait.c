@@ -6,6 +6,8 @@
 #include "endpoint/progress.h"
 
 #define UDLINK_LINGER	(2 * HZ)
+/* Run even if that time has passed, so that a starved worker still says goodbye. */
+#define UDLINK_LAST_ROUNDS	8
 
 /* What an enter returns now, or -EAGAIN. Without the lock it is only a hint. */
 static int udlink_ep_enter_result(const struct udlink_ep *ep, u32 min_complete)
@@ -123,7 +125,8 @@ static bool udlink_ep_draining(struct udlink_ep *ep)
 /* Stops taking submissions, and gives those accepted a little time to leave. */
 void udlink_ep_linger(struct udlink_ep *ep)
 {
-	unsigned long deadline = jiffies + UDLINK_LINGER;
+	unsigned int last_rounds = UDLINK_LAST_ROUNDS;
+	unsigned long deadline;
 
 	udlink_ep_attend(ep);
 	mutex_lock(&ep->lock);
@@ -131,7 +134,8 @@ void udlink_ep_linger(struct udlink_ep *ep)
 	WRITE_ONCE(ep->closing, true);
 	wake_up_all(&ep->sleepers);
 
-	while (udlink_ep_draining(ep) && time_before(jiffies, deadline)) {
+	deadline = jiffies + UDLINK_LINGER;
+	while (udlink_ep_draining(ep) && (time_before(jiffies, deadline) || last_rounds--)) {
 		udlink_ep_run(ep);
 		if (!udlink_ep_draining(ep))
 			break;
