@@ -29,12 +29,14 @@ static bool udlink_thread_idle_too_long(struct udlink_port *port, ktime_t last_b
 
 static void udlink_thread_sleep(struct udlink_thread *thread)
 {
-	/* Cleared first, so that a wake-up asked for during the last turn counts. */
+	struct udlink_port *port = udlink_thread_port(thread);
+
+	/* Cleared first, so that a wake-up for a new idle time, or in the last turn, counts. */
 	atomic_xchg(&thread->woken, 0);
-	if (udlink_thread_turn(thread, true))
+	if (udlink_tunable(port, UDLINK_THREAD_IDLE_US) < 0 || udlink_thread_turn(thread, true))
 		return;
 
-	udlink_port_count(udlink_thread_port(thread)->counters, UDLINK_C_THREAD_SLEEPS, 1);
+	udlink_port_count(port->counters, UDLINK_C_THREAD_SLEEPS, 1);
 	wait_event_idle(thread->sleep, atomic_read(&thread->woken) || kthread_should_stop());
 }
 
