@@ -48,23 +48,13 @@ void excuse(const char *what, long error)
 		FAIL_RUN("%s keeps failing: %s", what, strerror(-error));
 }
 
-static long adapter_objects(void)
-{
-	static const char * const kinds[] = { "pd", "cq", "qp", "ah" };
-	long sum = 0;
-
-	for (size_t i = 0; fabric_is_ib() && i < ARRAY_SIZE(kinds); i++)
-		sum += atol(file_text("/sys/kernel/debug/vhca/vhca0/counters/live_%s", kinds[i]));
-	return sum;
-}
-
 /* ib_mad holds an address handle for a moment whenever it answers a query of ib_sa's. */
 static long lasting_objects(void)
 {
-	long first = adapter_objects(), second;
+	long first = adapter_objects(&port), second;
 
 	sleep_ms(QUIET_MS);
-	second = adapter_objects();
+	second = adapter_objects(&port);
 	return first < second ? first : second;
 }
 
@@ -92,8 +82,8 @@ static void check_for_leaks(long objects)
 		if (port_counter(&port, "dest_cached"))
 			empty_destination_cache();
 	}
-	if (!EVENTUALLY(adapter_objects() == objects))
-		FAIL_RUN("the adapter has %ld objects, not %ld", adapter_objects(), objects);
+	if (!EVENTUALLY(adapter_objects(&port) == objects))
+		FAIL_RUN("the adapter has %ld objects, not %ld", adapter_objects(&port), objects);
 }
 
 /* Returns whether the fault came. */

@@ -86,16 +86,9 @@ static void await_traffic(const char *after, unsigned int flows)
 				fail_stuck(worker, flow, after);
 }
 
-static long adapter_objects(void)
+static long objects_on_both_sides(void)
 {
-	static const char * const kinds[] = { "pd", "cq", "qp", "ah" };
-	long sum = 0;
-
-	for (unsigned int side = NEAR; fabric_is_ib() && side <= FAR; side++)
-		for (unsigned int i = 0; i < COUNT(kinds); i++)
-			sum += atol(file_text(VHCA "counters/live_%s", ports[side].info.ibdev,
-					      kinds[i]));
-	return sum;
+	return adapter_objects(&ports[NEAR]) + adapter_objects(&ports[FAR]);
 }
 
 static void find_ports(void)
@@ -114,7 +107,7 @@ static bool unloads_clean(void)
 {
 	return EVENTUALLY(port_is_unused(&ports[NEAR]) && port_is_unused(&ports[FAR]) &&
 			  !atoi(file_text("/sys/module/udlink/refcnt"))) &&
-	       !shell("rmmod udlink") && adapter_objects() <= idle_objects;
+	       !shell("rmmod udlink") && objects_on_both_sides() <= idle_objects;
 }
 
 static struct test_port *any_port(void)
@@ -295,7 +288,7 @@ int main(int argc, char **argv)
 	board->slowness = strcmp(getenv("UDLINK_KERNEL") ?: "", "debug") ? 1 : 4;
 	load();
 	REQUIRE(!shell("rmmod udlink"));
-	idle_objects = adapter_objects();
+	idle_objects = objects_on_both_sides();
 	load();
 
 	for (unsigned int index = 0; index < WORKERS; index++)

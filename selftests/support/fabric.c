@@ -114,14 +114,15 @@ int gid_index_of(const struct test_port *port, const struct udlink_addr *addr)
 	return -1;
 }
 
-/* GIDs come from a workqueue, some time after the port is up. */
+/* GIDs come from a workqueue after the port is up, and the local IPv6 route from another. */
 static void await_gids(const struct test_port *port)
 {
 	struct udlink_addr ipv4 = addr_of_node(this_node(), AF_INET);
 
 	if (!fabric_is_ib())
 		REQUIRE(EVENTUALLY(gid_index_of(port, &ipv4) >= 0 &&
-				   gid_index_of(port, &port->addr) >= 0));
+				   gid_index_of(port, &port->addr) >= 0 &&
+				   !shell("ip route get 2001:db8::%u | grep -q ^local", this_node())));
 }
 
 static void vhca_set(const struct test_port *port, const char *name, bool value)

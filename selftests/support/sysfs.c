@@ -74,6 +74,17 @@ bool port_is_unused(const struct test_port *port)
 	       !port_counter(port, "cqs") && !port_counter(port, "dest_in_use");
 }
 
+long adapter_objects(const struct test_port *port)
+{
+	static const char * const kinds[] = { "pd", "cq", "qp", "ah", NULL };
+	long sum = 0;
+
+	for (size_t i = 0; fabric_is_ib() && kinds[i]; i++)
+		sum += atol(file_text("/sys/kernel/debug/vhca/%s/counters/live_%s",
+				      port->info.ibdev, kinds[i]));
+	return sum;
+}
+
 long tunable_get(const struct test_port *port, const char *name)
 {
 	return atol(file_text("%s/%s", port->sysfs, name));

@@ -17,6 +17,9 @@ long port_counter(const struct test_port *port, const char *name);
 /* Whether no endpoint is left on the port, nor anything that one held. */
 bool port_is_unused(const struct test_port *port);
 
+/* The PDs, CQs, QPs and AHs that the port's vhca holds; 0 on RoCE. */
+long adapter_objects(const struct test_port *port);
+
 long tunable_get(const struct test_port *port, const char *name);
 void tunable_set(const struct test_port *port, const char *name, long value);
 
