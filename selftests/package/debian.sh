@@ -17,12 +17,12 @@ root=$UDLINK_ROOT
 debs=(libudlink1 libudlink-dev udlink-dkms udlink-tools)
 old=$("$src/selftests/vm/kernel" 6.1) new=$("$src/selftests/vm/kernel" 6.12) || exit
 
-# in_guest NAME: run guest.sh, and count its verdicts here.
+# in_guest NAME FABRIC SCRIPT: run SCRIPT with NAME, and count its verdicts here.
 in_guest() {
 	local output status=0 line
 
-	output=$(UDLINK_VM_TARGETS=none "$src/selftests/vm/run" --no-load --memory 2048 --timeout 3000 -- \
-		env UDLINK_ROOT="$root" "$here/guest.sh" "$1") || status=$?
+	output=$(UDLINK_VM_TARGETS=none "$src/selftests/vm/run" --no-load --memory 2048 --timeout 3000 \
+		--fabric "$2" -- env UDLINK_ROOT="$root" "$here/$3" "$1") || status=$?
 	while IFS= read -r line; do
 		case $line in
 		'ok '*) tap_result 0 "$1: ${line#ok * }" ;;
@@ -71,6 +71,12 @@ try_dkms() {
 	rm -r "$root/usr/src/ofa_kernel"
 }
 
+try_service() {
+	check "DKMS installs for 6.12" in_root dkms install "udlink/$version" -k "$(<"$new/release")"
+	apt_install systemd udev
+	in_guest systemd ib service.sh
+}
+
 try_packages() {
 	local files=("$build"/deb/*.deb)
 
@@ -81,9 +87,10 @@ try_packages() {
 	stand_in "$root/usr/src/ofa_kernel/x86_64/$(<"$old/release")" "$old/build" 0x0fed0001
 	check "apt installs the packages with what they depend on" apt_install "${files[@]}"
 	try_dkms
+	try_service
 	check "and purges them" in_root dpkg --purge "${debs[@]}"
 	apt_install libfabric-bin pkgconf cmake g++
-	in_guest deb
+	in_guest deb roce guest.sh
 }
 
 try_source() {
@@ -95,7 +102,7 @@ try_source() {
 		git clone -q file:///udlink.git /clone && cd /clone
 		make packages && make KDIR=$kdir && make install KDIR=$kdir"
 	mv "$root/clone" "$root/udlink.git" "$work"
-	in_guest source
+	in_guest source roce guest.sh
 	mv "$work/clone" "$root"
 	check "make uninstall succeeds" in_root make -s -C /clone uninstall
 	rm -r "$root/clone"
