@@ -45,6 +45,7 @@ static int udlink_thread_main(void *data)
 	struct udlink_thread *thread = data;
 	ktime_t last_busy = ktime_get();
 
+	complete(&thread->started);
 	while (!kthread_should_stop()) {
 		if (udlink_thread_turn(thread, false)) {
 			last_busy = ktime_get();
@@ -68,15 +69,17 @@ static int udlink_thread_start(struct udlink_thread *thread)
 {
 	struct task_struct *task;
 
-	task = kthread_create(udlink_thread_main, thread, "udlink%u-poll",
-			      udlink_thread_port(thread)->index);
+	init_completion(&thread->started);
+	task = kthread_run(udlink_thread_main, thread, "udlink%u-poll",
+			   udlink_thread_port(thread)->index);
 	if (IS_ERR(task))
 		return PTR_ERR(task);
 
+	/* Newer kernels give a kthread their default CPUs as it first runs. */
+	wait_for_completion(&thread->started);
 	/* This fails only if all those CPUs went offline; any CPU will do then. */
 	set_cpus_allowed_ptr(task, thread->cpus);
 	thread->task = task;
-	wake_up_process(task);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #ifndef UDLINK_THREAD_H
 #define UDLINK_THREAD_H
 
+#include <linux/completion.h>
 #include <linux/cpumask.h>
 #include <linux/mutex.h>
 #include <linux/wait.h>
@@ -19,6 +20,7 @@ struct udlink_thread {
 	struct mutex task_lock;		/* protects task and cpus */
 	struct task_struct *task;
 	cpumask_var_t cpus;
+	struct completion started;
 
 	struct mutex clients_lock;	/* held for each turn round the clients */
 	struct list_head clients;
