@@ -133,12 +133,15 @@ TEST_F(dropin, a_request_that_fails_late_ends_in_a_timeout_notice)
 {
 	struct buffer request = rig_request(&self->rig, UMAD_METHOD_GET, 1);
 
+	/* Every send, since ib_sa's may come first. */
 	if (fabric_is_ib())
-		REQUIRE(!shell("vhca set %s faults/send_error/times 1", self->adapter));
+		REQUIRE(!shell("vhca set %s faults/send_error/percent 100", self->adapter));
 	else
 		memcpy(request.header.addr.gid, addr_of_ip("2001:db8:99::1").gid, 16);
 	ASSERT_EQ(0, end_send(&self->rig.client, &request, -1, 0));
 	EXPECT_EQ(ETIMEDOUT, end_receive(&self->rig.client).header.status);
+	if (fabric_is_ib())
+		REQUIRE(!shell("vhca set %s faults/send_error/percent 0", self->adapter));
 }
 
 /* On RoCE over IPv4, which ib_umad cannot do, and on InfiniBand with a GRH. */
