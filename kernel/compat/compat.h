@@ -101,22 +101,23 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 
 /* The three came together. Each returns the bytes not brought in: here, all or none. */
 #ifndef UDLINK_HAVE_FAULT_IN_SAFE_WRITEABLE
-static inline size_t udlink_fault_in(const char __user *start, size_t size, unsigned int flags)
+static inline size_t udlink_fault_in_safe_writeable(const char __user *start, size_t size)
 {
 	unsigned long address = (unsigned long)start & PAGE_MASK;
 	struct page *page;
 
 	for (; size && address < (unsigned long)start + size; address += PAGE_SIZE) {
-		if (get_user_pages_fast(address, 1, flags, &page) != 1)
+		if (get_user_pages_fast(address, 1, FOLL_WRITE, &page) != 1)
 			return size;
 		put_page(page);
 	}
 	return 0;
 }
 
-#define fault_in_readable(start, size)		udlink_fault_in(start, size, 0)
-#define fault_in_writeable(start, size)		udlink_fault_in(start, size, FOLL_WRITE)
-#define fault_in_safe_writeable(start, size)	udlink_fault_in(start, size, FOLL_WRITE)
+#define fault_in_safe_writeable udlink_fault_in_safe_writeable
+/* These two must heed pagefault_disable(), as get_user_pages_fast() does not. */
+#define fault_in_readable(start, size)	(fault_in_pages_readable(start, size) ? (size) : 0)
+#define fault_in_writeable(start, size)	(fault_in_pages_writeable(start, size) ? (size) : 0)
 #endif
 
 #endif
