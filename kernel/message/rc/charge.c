@@ -52,6 +52,9 @@ static int udlink_rc_clerk_run(void *data)
 
 	if (!(READ_ONCE(rc->owner->flags) & PF_EXITING))
 		err = cgroup_attach_task_all(rc->owner, current);
+	/* On older kernels that call passes over cgroup v2, and the lane would go uncharged. */
+	if (!err && !udlink_rc_in_owners_cgroup(rc))
+		err = -EOPNOTSUPP;
 
 	mutex_lock(&msg->ep->lock);
 	list_for_each_entry_safe(conn, next, &rc->uncharged, uncharged) {
