@@ -21,7 +21,7 @@ old=$("$src/selftests/vm/kernel" 6.1) new=$("$src/selftests/vm/kernel" 6.12) || 
 in_guest() {
 	local output status=0 line
 
-	output=$(UDLINK_VM_TARGETS=none "$src/selftests/vm/run" --no-load --memory 2048 --timeout 3000 \
+	output=$(UDLINK_VM_TARGETS=selftests/vhca "$src/selftests/vm/run" --no-load --memory 2048 --timeout 3000 \
 		--fabric "$2" -- env UDLINK_ROOT="$root" "$here/$3" "$1") || status=$?
 	while IFS= read -r line; do
 		case $line in
@@ -72,7 +72,6 @@ try_dkms() {
 }
 
 try_service() {
-	check "DKMS installs for 6.12" in_root dkms install "udlink/$version" -k "$(<"$new/release")"
 	apt_install systemd udev
 	in_guest systemd ib service.sh
 }
