@@ -86,20 +86,8 @@ TEST_F(dest, entries_age_out_whether_used_or_not)
 struct changes {
 	const struct test_port *port;
 	_Atomic int left;
-	int made;
 };
 
-static void change_port(struct changes *changes)
-{
-	if (fabric_is_ib())
-		REQUIRE(!shell("vhca set %s event sm_change", changes->port->info.ibdev));
-	else
-		REQUIRE(!shell("ip address %s 2001:db8:7::1/64 dev eth0",
-			       changes->made % 2 ? "delete" : "add"));
-	changes->made++;
-}
-
-/* A change that finds the cache empty invalidates nothing, and is made again. */
 static void *keep_changing(void *arg)
 {
 	struct changes *changes = arg;
@@ -107,21 +95,21 @@ static void *keep_changing(void *arg)
 	for (; changes->left; changes->left--) {
 		long before = port_counter(changes->port, "dest_invalidations");
 
-		REQUIRE(EVENTUALLY(({
-			change_port(changes);
-			sleep_ms(QUIET_MS);
-			port_counter(changes->port, "dest_invalidations") > before;
-		})));
+		REQUIRE(EVENTUALLY(port_counter(changes->port, "dest_cached")));
+		if (fabric_is_ib())
+			REQUIRE(!shell("vhca set %s event sm_change", changes->port->info.ibdev));
+		else
+			REQUIRE(!shell("ip address %s 2001:db8:7::1/64 dev eth0",
+				       changes->left % 2 ? "delete" : "add"));
+		REQUIRE(EVENTUALLY(port_counter(changes->port, "dest_invalidations") > before));
 	}
-	if (changes->made % 2)
-		change_port(changes);
 	return NULL;
 }
 
-/* Keeps the send queue full while the port changes, and returns how often it did. */
-static int send_through_changes(FIXTURE_DATA(dest) *self, int destinations, int count)
+/* Keeps the send queue full while the port changes so many times. */
+static void send_through_changes(FIXTURE_DATA(dest) *self, int destinations, int count)
 {
-	struct changes changes = { .port = &self->port, .left = count };
+	struct changes changes = { &self->port, count };
 	pthread_t changer = thread_start(keep_changing, &changes);
 
 	while (changes.left) {
@@ -140,13 +128,13 @@ static int send_through_changes(FIXTURE_DATA(dest) *self, int destinations, int 
 		}
 	}
 	pthread_join(changer, NULL);
-	return changes.made;
 }
 
 TEST_F(dest, events_under_load_bring_no_error_and_few_ahs)
 {
-	const int destinations = 4, changes = send_through_changes(self, destinations, 6);
+	const int destinations = 4, changes = 6;
 
+	send_through_changes(self, destinations, changes);
 	/* An address brings two GID events on some adapters. */
 	EXPECT_GE(destinations * (2 * changes + 1), port_counter(&self->port, "ah_created"));
 	EXPECT_EQ(0, port_counter(&self->port, "qp_recoveries"));
