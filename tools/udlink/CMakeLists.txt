@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_library(tool_text STATIC text.cpp)
+add_library(tool_text STATIC metrics.cpp progress.cpp text.cpp)
 target_include_directories(tool_text INTERFACE .)
 target_link_libraries(tool_text PRIVATE fmt::fmt)
 

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "stat.hpp"
 
-#include <map>
-
 #include <fmt/core.h>
 
 #include "json.hpp"
-#include "text.hpp"
+#include "metrics.hpp"
 
 namespace udlink::tool {
 namespace {
@@ -55,26 +53,18 @@ std::string to_text(const Sample &sample, const Sample &previous)
 
 std::string to_prometheus(const Sample &sample)
 {
-    // The format wants all lines of one metric together.
-    std::map<std::string, std::string> metrics;
+    Metrics metrics;
     for (const auto &[port, counters] : sample.ports) {
+        const Labels labels = Labels("device", port.ibdev).with("port", port.port);
         for (const Counter &counter : counters) {
-            const bool gauge = counter.flags & UDLINK_COUNTER_GAUGE;
-            const std::string name =
-                fmt::format("udlink_{}{}", counter.name, gauge ? "" : "_total");
-            std::string &lines = metrics[name];
-            if (lines.empty())
-                lines = fmt::format("# HELP {0} The port's {1} in /sys/class/udlink.\n"
-                                    "# TYPE {0} {2}\n",
-                                    name, counter.name, gauge ? "gauge" : "counter");
-            lines += fmt::format("{}{{device={},port=\"{}\"}} {}\n", name, quoted_text(port.ibdev),
-                                 port.port, counter.value);
+            const std::string help =
+                fmt::format("The port's {} in /sys/class/udlink.", counter.name);
+            (counter.flags & UDLINK_COUNTER_GAUGE ? metrics.gauge(counter.name, help)
+                                                  : metrics.counter(counter.name, help))
+                .add(labels, counter.value);
         }
     }
-    std::string text;
-    for (const auto &metric : metrics)
-        text += metric.second;
-    return text;
+    return metrics.text();
 }
 
 } // namespace
