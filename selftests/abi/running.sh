@@ -39,7 +39,10 @@ sweep() {
 }
 
 metrics() {
-	{ udlink stat --format prometheus && sweep --format prometheus; } | sed -n 's/^# TYPE //p'
+	{
+		udlink stat --format prometheus && sweep --format prometheus &&
+			udlink ping --format prometheus -c 1 -W 60 "lid:$(vhca lid vhca1)"
+	} | sed -n 's/^# TYPE //p'
 }
 
 vhca configure >&2

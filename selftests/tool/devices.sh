@@ -28,10 +28,16 @@ check_run "stat shows counters" 0 $'^rxe0:1 \\(udlink0\\)\n.*\n  mad_requests +3
 files=(/sys/class/udlink/udlink0/counters/*)
 check_json "stat --json has every file of sysfs" \
 	".ports[0].counters | length == ${#files[@]} and .mad_requests == 3" udlink stat --json
+hw=/sys/class/infiniband/rxe0/ports/1/hw_counters
+check_json "and the adapter's own counters" ".ports[0].adapter_counters |
+	.sent_pkts == $(<$hw/sent_pkts) and .sent_pkts > 0 and has(\"out_of_seq_request\") and (has(\"lifespan\") | not)" \
+	"${nobody[@]}" udlink stat --json
+check_run "which the text has too" 0 $'\nrxe0:1 \\(adapter\\)\n.*\n  retry_exceeded_err +0\n' udlink stat
 metrics=$(udlink stat --format prometheus)
 check "promtool accepts stat --format prometheus" promtool check metrics <<<"$metrics"
-check_equal "which has totals and gauges" 3 "$(grep -cxF -e '# TYPE udlink_endpoints gauge' \
+check_equal "which has totals and gauges" 4 "$(grep -cxF -e '# TYPE udlink_endpoints gauge' \
 	-e '# TYPE udlink_tx_bytes_total counter' \
+	-e 'udlink_adapter_events_total{device="rxe0",port="1",counter="send_err"} 0' \
 	-e 'udlink_mad_requests_total{device="rxe0",port="1"} 3' <<<"$metrics")"
 check_equal "the gauges are those that the module calls so" \
 	"$(sed -n 's/^UDLINK_COUNTER([A-Z_]*, \([a-z_]*\),.*GAUGE.*/\1/p' "$UDLINK_SRC/kernel/port/counter_list.h" | sort)" \

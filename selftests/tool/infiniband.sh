@@ -20,4 +20,18 @@ for mode in mad dgram msg; do
 done
 check "a user reaches the printed address" "${nobody[@]}" udlink ping -m dgram -c 1 "${patient[@]}" "$line"
 stop
+
+guid=$(vhca guid vhca1)
+for target in host1 "$guid" "$(vhca gid vhca1)"; do
+	check_run "with no manager, $target is not found" 2 '^udlink: no subnet manager answers on vhca0:1' \
+		udlink ping -d vhca0 -W 1 "$target"
+done
+vhca sm-start >&2
+start udlink serve -d vhca1
+check_json "a name and a GUID lead to the node's server" '[.targets[].received] == [1, 1, 1]' \
+	udlink ping --json -d vhca2 -m dgram -c 1 "${patient[@]}" host1 HOST1 "$guid"
+stop
+check_run "a host list names hosts and switches" 1 $'12 passed, 1 failed\nhost8: no node of the subnet has' \
+	udlink ping -q -d vhca2 -c 1 "${patient[@]}" 'host[0-8],leaf[0-3]'
+vhca sm-stop >&2
 tap_end

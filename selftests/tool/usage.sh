@@ -18,7 +18,12 @@ done
 
 refused 'not expected: what' what
 refused 'TARGET is required' ping
-refused 'not expected: ' ping a b
+refused 'not expected: ' bench a b
+refused "'101' is not a number from 0 to 100" ping --max-loss 101 a
+for list in 'a[2-1]' 'a[1' 'a]' 'a[]' 'a[x]' 'a[1-2-3]' 'a[[1]]'; do
+	check_run "$list is no host list" 2 'is no host list; write it like' udlink ping "$list"
+done
+check_run "a host list has a bound" 2 'more than 100000 targets' udlink ping 'a[0-99999][0-4294967295]'
 refused 'tcp not in' ping --mode tcp a
 for count in -1 1.5 0x10 '' 4294967296; do
 	refused "'$count' is not a number from 0 to 4294967295" ping -c "$count" a

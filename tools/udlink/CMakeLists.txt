@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_library(tool_text STATIC metrics.cpp progress.cpp text.cpp)
+add_library(tool_text STATIC host_list.cpp metrics.cpp names.cpp progress.cpp text.cpp)
 target_include_directories(tool_text INTERFACE .)
 target_link_libraries(tool_text PRIVATE fmt::fmt)
 
@@ -18,9 +18,12 @@ add_executable(udlink_tool
   main.cpp
   ping.cpp
   pinger.cpp
+  rounds.cpp
   run.cpp
   serve.cpp
-  stat.cpp)
+  stat.cpp
+  subnet.cpp
+  targets.cpp)
 set_target_properties(udlink_tool PROPERTIES OUTPUT_NAME udlink)
 target_include_directories(udlink_tool PRIVATE .)
 target_link_libraries(udlink_tool PRIVATE

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "json.hpp"
-#include "pinger.hpp"
+#include "rounds.hpp"
 #include "text.hpp"
 
 namespace udlink::tool {
@@ -34,25 +34,26 @@ std::vector<BenchRow> plan(const BenchOptions &options, const PortInfo &port)
     return rows;
 }
 
-void measure(const BenchOptions &options, BenchRow &row)
+void measure(const BenchOptions &options, const std::vector<Target> &target, BenchRow &row)
 {
     PingOptions pings = {.device = options.device,
                          .mode = row.mode,
-                         .target = options.target,
                          .quiet = true,
                          .count = 2,
                          .size = row.size,
                          .interval = 0,
                          .timeout = options.timeout,
                          .burst = row.burst};
-    const std::unique_ptr<Pinger> pinger = make_pinger(pings);
+    const std::unique_ptr<Pinger> pinger = make_pinger(pings, target);
 
     // The first pings also find the server, resolve its address and touch the buffers.
-    PingReport report = send_pings(pings, *pinger);
+    PingReport whole = send_pings(pings, *pinger);
+    find_mtu_mismatches(pings, pinger->targets(), whole);
+    TargetReport report = whole.targets.front();
     if (report.error.empty()) {
         pings.count = 0;
         pings.duration = options.time;
-        report = send_pings(pings, *pinger);
+        report = send_pings(pings, *pinger).targets.front();
     }
 
     row.error = report.error;
@@ -77,7 +78,8 @@ int bench(const BenchOptions &options)
 {
     catch_interrupts();
     BenchReport report = {find_port(options_for(options.device).device), options.target, {}};
-    require_active(report.port);
+    const std::vector<Target> target =
+        resolve_targets(options.device, {options.target}, options.timeout);
     if (!options.json)
         print(
             fmt::format("round trips from {} to {}\n{:<5} {:>9} {:>5} {:>11} {:>11} {:>11} {:>9}\n",
@@ -86,7 +88,7 @@ int bench(const BenchOptions &options)
 
     bool failed = false;
     for (BenchRow &row : plan(options, report.port)) {
-        measure(options, row);
+        measure(options, target, row);
         if (interrupted())
             break;
         if (!options.json)

@@ -29,8 +29,7 @@ std::vector<PortInfo> select_ports(const std::string &device)
 {
     std::vector<PortInfo> selected = ports();
     std::erase_if(selected, [&](const PortInfo &port) {
-        return !device.empty() && device != port.ibdev &&
-               device != fmt::format("{}:{}", port.ibdev, port.port);
+        return !device.empty() && device != port.ibdev && device != device_of(port);
     });
     // The library says why there is none.
     if (selected.empty())
@@ -39,9 +38,14 @@ std::vector<PortInfo> select_ports(const std::string &device)
     return selected;
 }
 
+std::string device_of(const PortInfo &port)
+{
+    return fmt::format("{}:{}", port.ibdev, port.port);
+}
+
 std::string port_name(const PortInfo &port)
 {
-    return fmt::format("{}:{}", printable(port.ibdev), port.port);
+    return printable(device_of(port));
 }
 
 const char *state_name(const PortInfo &port) noexcept

@@ -28,6 +28,8 @@ using Seconds = std::chrono::duration<double>;
 // The ports that DEVICE[:PORT] names, or all of them, by number. There is at least one.
 [[nodiscard]] std::vector<PortInfo> select_ports(const std::string &device);
 
+// DEVICE:PORT, for the library and for people.
+[[nodiscard]] std::string device_of(const PortInfo &port);
 [[nodiscard]] std::string port_name(const PortInfo &port);
 [[nodiscard]] const char *state_name(const PortInfo &port) noexcept;
 void require_active(const PortInfo &port);

@@ -79,11 +79,13 @@ std::string to_json(const std::vector<PortReport> &reports, const Holders &holde
 std::string to_json(const std::vector<PortCounters> &ports)
 {
     Json all = Json::array();
-    for (const auto &[port, counters] : ports) {
-        Json values = Json::object();
+    for (const auto &[port, counters, adapter] : ports) {
+        Json values = Json::object(), adapter_values = Json::object();
         for (const Counter &counter : counters)
             values[counter.name] = counter.value;
-        all.push_back(about(port, {{"counters", values}}));
+        for (const auto &[name, value] : adapter)
+            adapter_values[name] = value;
+        all.push_back(about(port, {{"counters", values}, {"adapter_counters", adapter_values}}));
     }
     return document({{"ports", all}});
 }
@@ -96,14 +98,21 @@ std::string to_json(const ServeReport &report)
 
 std::string to_json(const PingReport &report)
 {
-    return document(about(report.port, {{"target", printable(report.target)},
-                                        {"mode", report.mode},
-                                        {"size", report.size},
-                                        {"sent", report.sent},
-                                        {"received", report.received},
-                                        {"corrupted", report.corrupted},
-                                        {"latency_us", or_null(report.latency)},
-                                        {"error", or_null(report.error)}}));
+    Json targets = Json::array();
+    for (const TargetReport &target : report.targets)
+        targets.push_back({{"target", printable(target.name)},
+                           {"ok", target.ok},
+                           {"sent", target.sent},
+                           {"received", target.received},
+                           {"corrupted", target.corrupted},
+                           {"latency_us", or_null(target.latency)},
+                           {"error", or_null(target.error)},
+                           {"path_mtu", or_null(target.path_mtu)}});
+    Json all = about(report.port, {{"mode", report.mode}, {"size", report.size}});
+    if (targets.size() == 1)
+        all.update(targets.front());
+    all["targets"] = targets;
+    return document(all);
 }
 
 std::string to_json(const BenchReport &report)

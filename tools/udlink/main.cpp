@@ -80,8 +80,8 @@ void add_devices(CLI::App &parent, Action &action)
 
 void add_stat(CLI::App &parent, Action &action)
 {
-    auto [app, options] =
-        add_subcommand(parent, action, "stat", show_counters, "Show the module's counters");
+    auto [app, options] = add_subcommand(parent, action, "stat", show_counters,
+                                         "Show the module's and the adapter's counters");
     add_choice(app, "--format", options.format, {"text", "json", "prometheus"}, "How to print them")
         ->excludes(add_json(app, options.json));
     CLI::Option *watch = app.add_flag("-w,--watch", options.watch, "Repeat, and show rates");
@@ -102,12 +102,12 @@ void add_serve(CLI::App &parent, Action &action)
                "The longest message to answer");
 }
 
-void add_target(CLI::App &app, std::string &target, double &timeout)
+void add_targets(CLI::App &app, auto &targets, double &timeout)
 {
     add_number(app, "-W,--timeout", timeout, 0.001, one_day, "SECONDS",
                "Time to wait for each reply");
-    app.add_option("TARGET", target,
-                   "An IP address, host name, GID, lid:N, or what 'udlink serve' printed")
+    app.add_option("TARGET", targets,
+                   "An IP address, a name, a GID, a GUID, lid:N, or what 'udlink serve' printed")
         ->type_name("")
         ->required();
 }
@@ -115,8 +115,12 @@ void add_target(CLI::App &app, std::string &target, double &timeout)
 void add_ping(CLI::App &parent, Action &action)
 {
     auto [app, options] =
-        add_subcommand(parent, action, "ping", ping, "Time round trips to a node");
-    add_json(app, options.json);
+        add_subcommand(parent, action, "ping", ping, "Time round trips to one node or many");
+    add_choice(app, "--format", options.format, {"text", "json", "prometheus"},
+               "How to print the result")
+        ->excludes(add_json(app, options.json));
+    app.add_option("-o,--output", options.output, "Replace this file with the result, atomically")
+        ->type_name("FILE");
     add_choice(app, "-m,--mode", options.mode, {"mad", "dgram", "msg"},
                "What to send; all but mad need 'udlink serve' on the target");
     add_number(app, "-c,--count", options.count, 0, UINT32_MAX, "N",
@@ -125,8 +129,11 @@ void add_ping(CLI::App &parent, Action &action)
                "Length of a datagram or message");
     add_number(app, "-i,--interval", options.interval, 0, one_day, "SECONDS",
                "Time from one ping to the next");
-    app.add_flag("-q,--quiet", options.quiet, "Print no line for each ping");
-    add_target(app, options.target, options.timeout);
+    app.add_flag("-q,--quiet", options.quiet, "Print only the summary");
+    add_number(app, "--max-loss", options.max_loss, 0, 100, "PERCENT",
+               "A target that loses more fails");
+    add_targets(app, options.targets, options.timeout);
+    app.footer("A TARGET may be a host list, such as 'node[001-512]'.");
 }
 
 void add_bench(CLI::App &parent, Action &action)
@@ -136,7 +143,7 @@ void add_bench(CLI::App &parent, Action &action)
     add_json(app, options.json);
     add_number(app, "-t,--time", options.time, 0.001, one_day, "SECONDS", "Time for each row");
     add_number(app, "--max-size", options.max_size, 1, 1 << 30, "BYTES", "The longest message");
-    add_target(app, options.target, options.timeout);
+    add_targets(app, options.target, options.timeout);
 }
 
 void add_sweep_limits(CLI::App &app, sweep::Limits &limits)

@@ -3,13 +3,25 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include <fmt/core.h>
+#include <poll.h>
 
 #include "echo.hpp"
 
 namespace udlink::tool {
 namespace {
+
+// Replies that come all at once would overrun the receive queue. So only this many pings are new
+// at a time, and one to a silent target soon stops counting.
+constexpr size_t most_new = 64;
+constexpr auto new_for = std::chrono::milliseconds(20);
+constexpr size_t most_under_way = 4096;
+// A signal may come just before a wait begins.
+constexpr auto longest_wait = std::chrono::milliseconds(500);
+
+using Completions = std::array<Completion, most_new>;
 
 constexpr const char *check_target = "check the address and that the target's port is up";
 constexpr const char *check_server = "check that 'udlink serve' runs there, and copy the address "
@@ -50,10 +62,10 @@ Outcome failure(int error, const char *remedy, const Completion *done = nullptr)
     return {Outcome::lost, fmt::format("{}; {}", std::strerror(error), remedy)};
 }
 
-// The sequence number, then bytes that depend on it and on their place.
-void fill_pattern(std::span<std::byte> buffer, uint64_t sequence) noexcept
+// The number, then bytes that depend on it and on their place.
+void fill_pattern(std::span<std::byte> buffer, uint64_t number) noexcept
 {
-    uint64_t word = sequence;
+    uint64_t word = number;
     for (size_t offset = 0; offset < buffer.size(); offset += sizeof(word)) {
         std::memcpy(&buffer[offset], &word, std::min(sizeof(word), buffer.size() - offset));
         word = word * 6364136223846793005U + 1442695040888963407U;
@@ -73,82 +85,45 @@ Outcome compare(Bytes sent, Bytes echoed, size_t full_len, Clock::duration round
     return {Outcome::answered, "", round_trip};
 }
 
-MadOptions one_try(const PingOptions &options)
+MadOptions one_try(const PingOptions &options, uint64_t id)
 {
-    return {.timeout = std::chrono::ceil<std::chrono::milliseconds>(Seconds(options.timeout))};
-}
-
-std::string packet_part(const std::string &target)
-{
-    return target.substr(0, target.find(address_separator));
+    return {.timeout = std::chrono::ceil<std::chrono::milliseconds>(Seconds(options.timeout)),
+            .flags = UDLINK_MORE,
+            .user_data = id};
 }
 
 // An address of the target's QP1, also if the target names another QP.
-Address management_address(const MadEndpoint &endpoint, const std::string &target)
+Address management_address(const Target &target)
 {
-    Address address = endpoint.resolve(packet_part(target));
+    Address address = target.address;
     address.qpn = 0;
     address.qkey = 0;
     return address;
 }
 
-MadEndpoint open_for_discovery(const PortInfo &port)
+void accept_or_throw(bool accepted)
 {
-    const std::string device = fmt::format("{}:{}", port.ibdev, port.port);
-    Options options = options_for(device);
-    options.flags = UDLINK_OPEN_FULL_RIGHTS;
-    try {
-        return MadEndpoint(options);
-    } catch (const Error &error) {
-        throw Error(error.code().value(),
-                    fmt::format("give the whole address that 'udlink serve' prints, since asking "
-                                "the target for it needs management rights: {}",
-                                error.what()));
-    }
+    if (!accepted)
+        throw Error(EAGAIN, "the endpoint is full");
 }
 
-// Asks a node where its server is. Until it has answered, every ping begins with this.
-class Discovery {
-public:
-    Discovery(const PingOptions &options, const PortInfo &port)
-        : try_(one_try(options)), endpoint_(open_for_discovery(port)),
-          agent_(endpoint_.register_agent()), node_(management_address(endpoint_, options.target))
-    {
-    }
-
-    [[nodiscard]] std::optional<EchoServer> ask(Outcome &why_not)
-    {
-        umad_vendor_packet reply{};
-        try {
-            endpoint_.call(agent_, node_, bytes_of(discovery_request()), space_of(reply), try_);
-        } catch (const Error &error) {
-            why_not = failure(error.code().value(), check_target);
-            return std::nullopt;
-        }
-        why_not = {Outcome::lost,
-                   "the target answers, but no server announces itself there; run "
-                   "'udlink serve' on it as root, or give the address that it prints"};
-        return read_discovery(reply);
-    }
-
-private:
-    MadOptions try_;
-    MadEndpoint endpoint_;
-    uint32_t agent_;
-    Address node_;
-};
+void require_packet_addresses(const std::vector<Target> &targets)
+{
+    for (const Target &target : targets)
+        if (target.name.starts_with("msg:"))
+            throw Error(EINVAL, "a message address needs --mode msg; or give all that 'udlink "
+                                "serve' printed");
+}
 
 class MadPinger final : public Pinger {
 public:
-    explicit MadPinger(const PingOptions &options)
-        : try_(one_try(options)), burst_(options.burst), endpoint_(options_for(options.device))
+    MadPinger(const PingOptions &options, std::vector<Target> targets)
+        : Pinger(options, std::move(targets)), endpoint_(options_for(options.device)),
+          agent_(endpoint_.register_agent()), window_(endpoint_.window(most_under_way))
     {
-        try_.flags = UDLINK_MORE;
         if (options.size > UDLINK_MAD_SIZE)
             throw Error(EMSGSIZE, "a MAD always has 256 bytes; for more, use --mode dgram or msg");
-        require_active(port());
-        agent_ = endpoint_.register_agent();
-        to_ = management_address(endpoint_, options.target);
+        require_packet_addresses(targets_);
         // Every node has this attribute or refuses it, and query rights are enough to ask.
         request_.mad_hdr = get_header(UMAD_CLASS_PERF_MGMT, UMAD_ATTR_CLASS_PORT_INFO);
     }
@@ -156,195 +131,254 @@ public:
     PortInfo port() const override { return endpoint_.port(); }
     size_t size() const override { return UDLINK_MAD_SIZE; }
 
-    // A reply with any status shows that the node is there.
-    Outcome ping(uint64_t) override
+private:
+    size_t capacity() const override { return window_; }
+
+    void launch(uint64_t id, Flight &flight) override
     {
-        const auto start = Clock::now();
-        int error = 0;
-        try {
-            uint32_t asked = 0;
-            while (asked < burst_ && endpoint_.send(agent_, to_, bytes_of(request_), try_))
-                asked++;
-            error = await_replies(asked, asked < burst_ ? EAGAIN : 0);
-        } catch (const Error &refusal) {
-            error = refusal.code().value();
+        const Address to = management_address(targets_[flight.ping.target]);
+        for (; flight.under_way < options_.burst; flight.under_way++)
+            accept_or_throw(endpoint_.send(agent_, to, bytes_of(request_), one_try(options_, id)));
+    }
+
+    // A reply with any status shows that the node is there.
+    void reap(Clock::duration limit) override
+    {
+        const std::span<Completion> ready = endpoint_.wait(space_, limit);
+        const auto now = Clock::now();
+        for (const Completion &done : ready) {
+            Flight *flight = done.type == UDLINK_OP_MAD_SEND ? find(done.user_data) : nullptr;
+            if (flight && done.status)
+                finish(done.user_data, failure(-done.status, check_target));
+            else if (flight && !--flight->under_way)
+                finish(done.user_data, {Outcome::answered, "", now - flight->start});
         }
-        if (error)
-            return failure(error, check_target);
-        return {Outcome::answered, "", Clock::now() - start};
+    }
+
+    MadEndpoint endpoint_;
+    uint32_t agent_;
+    uint32_t window_;
+    umad_packet request_{};
+    Completions space_;
+};
+
+// The two modes that need a server. Until a target has said where its server is, every ping to it
+// begins with that question.
+class EchoPinger : public Pinger {
+protected:
+    using Pinger::Pinger;
+
+    [[nodiscard]] virtual Endpoint &endpoint() = 0;
+    [[nodiscard]] virtual bool knows_server(const Target &target) const = 0;
+    // Returns when it began, which is after the buffers were filled.
+    virtual Clock::time_point exchange(uint64_t id, Flight &flight) = 0;
+    virtual void handle(const Completion &done, Clock::time_point now) = 0;
+
+    void prepare_discovery()
+    {
+        if (std::ranges::all_of(targets_, [&](const Target &target) {
+                return !target.error.empty() || knows_server(target);
+            }))
+            return;
+        const std::string device = device_of(port());
+        Options options = options_for(device);
+        options.flags = UDLINK_OPEN_FULL_RIGHTS;
+        try {
+            discovery_.emplace(options);
+        } catch (const Error &error) {
+            throw Error(error.code().value(),
+                        fmt::format("give the whole address that 'udlink serve' prints, since "
+                                    "asking the target for it needs management rights: {}",
+                                    error.what()));
+        }
+        agent_ = discovery_->register_agent();
+        discovery_->window(most_under_way);
     }
 
 private:
-    // Returns the last errno among them, or else the one given.
-    int await_replies(uint32_t count, int error)
+    void launch(uint64_t id, Flight &flight) final
     {
-        std::array<Completion, 16> space;
-        while (count) {
-            if (interrupted())
-                return EINTR;
-            for (const Completion &done : endpoint_.wait(space)) {
-                count -= done.type == UDLINK_OP_MAD_SEND;
-                error = done.status ? -done.status : error;
-            }
+        const Target &target = targets_[flight.ping.target];
+        if (knows_server(target)) {
+            flight.start = exchange(id, flight);
+            flight.deadline = after(flight.start, options_.timeout);
+            return;
         }
-        return error;
+        accept_or_throw(discovery_->send(agent_, management_address(target),
+                                         bytes_of(discovery_request()), one_try(options_, id)));
+        questions_++;
     }
 
-    MadOptions try_;
-    uint32_t burst_;
-    MadEndpoint endpoint_;
+    void reap(Clock::duration limit) final
+    {
+        if (questions_) {
+            endpoint().flush();
+            discovery_->flush();
+            pollfd both[] = {{endpoint().fd(), POLLIN, 0}, {discovery_->fd(), POLLIN, 0}};
+            poll(both, std::size(both),
+                 std::chrono::ceil<std::chrono::milliseconds>(limit).count());
+            for (const Completion &done : discovery_->poll(space_))
+                if (done.type == UDLINK_OP_MAD_SEND)
+                    take_answer(done);
+            limit = {};
+        }
+        const std::span<Completion> ready = endpoint().wait(space_, limit);
+        const auto now = Clock::now();
+        for (const Completion &done : ready)
+            handle(done, now);
+    }
+
+    void take_answer(const Completion &done)
+    {
+        questions_--;
+        if (done.status)
+            return finish(done.user_data, failure(-done.status, check_target));
+
+        umad_vendor_packet reply{};
+        std::memcpy(&reply, done.data, std::min(sizeof(reply), done.len));
+        const std::optional<EchoServer> server = read_discovery(reply);
+        if (!server)
+            return finish(done.user_data,
+                          {Outcome::lost, "the target answers, but no server announces itself "
+                                          "there; run 'udlink serve' on it as root, or give the "
+                                          "address that it prints"});
+        const Ping ping = flights_.extract(done.user_data).mapped().ping;
+        Target &target = targets_[ping.target];
+        target.address.qpn = server->qpn;
+        target.address.qkey = server->qkey;
+        target.messages = server->messages;
+        send(ping);
+    }
+
+    std::optional<MadEndpoint> discovery_;
     uint32_t agent_ = 0;
-    Address to_{};
-    umad_packet request_{};
-};
-
-// The two modes that need a server, and may have to find it first.
-class EchoPinger : public Pinger {
-public:
-    size_t size() const override { return options_.size; }
-
-    Outcome ping(uint64_t sequence) final
-    {
-        if (discovery_) {
-            Outcome why_not{};
-            const std::optional<EchoServer> server = discovery_->ask(why_not);
-            if (!server)
-                return why_not;
-            aim_at(*server);
-            discovery_.reset();
-        }
-        try {
-            return exchange(sequence);
-        } catch (const Error &error) {
-            return failure(error.code().value(), check_server);
-        }
-    }
-
-protected:
-    explicit EchoPinger(const PingOptions &options) : options_(options) {}
-
-    virtual void aim_at(const EchoServer &server) = 0;
-    virtual Outcome exchange(uint64_t sequence) = 0;
-
-    // Hands each completion to judge(), with the time so far, until that gives an outcome.
-    template <typename Judge>
-    Outcome await(Endpoint &endpoint, Clock::time_point start, const Judge &judge)
-    {
-        const auto deadline = after(start, options_.timeout);
-        std::array<Completion, 8> space;
-        for (auto now = start; now < deadline && !interrupted();) {
-            const std::span<Completion> ready = endpoint.wait(space, deadline - now);
-            now = Clock::now();
-            for (const Completion &done : ready)
-                if (std::optional<Outcome> outcome = judge(done, now - start))
-                    return *outcome;
-        }
-        return failure(ETIMEDOUT, check_server);
-    }
-
-    const PingOptions &options_;
-    std::optional<Discovery> discovery_;
-    std::vector<std::byte> sent_;
+    size_t questions_ = 0;
+    Completions space_;
 };
 
 class DatagramPinger final : public EchoPinger {
 public:
-    explicit DatagramPinger(const PingOptions &options)
-        : EchoPinger(options), endpoint_(options_for(options.device))
+    DatagramPinger(const PingOptions &options, std::vector<Target> targets)
+        : EchoPinger(options, std::move(targets)), endpoint_(options_for(options.device))
     {
         const PortInfo local = port();
-        require_active(local);
         if (options.size > local.mtu)
             throw Error(EMSGSIZE,
                         fmt::format("{} bytes are over the MTU of {}; give -s {} or less, "
                                     "or use --mode msg",
                                     options.size, port_name(local), local.mtu));
-        sent_.resize(options.size);
-        to_ = endpoint_.resolve(packet_part(options.target));
-        if (!to_.qpn)
-            discovery_.emplace(options, local);
+        require_packet_addresses(targets_);
+        prepare_discovery();
     }
 
     PortInfo port() const override { return endpoint_.port(); }
 
 private:
-    void aim_at(const EchoServer &server) override
+    size_t capacity() const override { return most_under_way; }
+    Endpoint &endpoint() override { return endpoint_; }
+    bool knows_server(const Target &target) const override { return target.address.qpn; }
+
+    [[nodiscard]] Bytes contents(uint64_t id, const Flight &flight)
     {
-        to_.qpn = server.qpn;
-        to_.qkey = server.qkey;
+        buffer_.resize(flight.ping.size);
+        fill_pattern(buffer_, id);
+        return buffer_;
     }
 
-    // Whether a datagram answers an earlier ping.
-    [[nodiscard]] bool is_late(Bytes echoed, uint64_t sequence) const noexcept
+    Clock::time_point exchange(uint64_t id, Flight &flight) override
     {
-        uint64_t number = 0;
-        const size_t length = std::min(sizeof(number), sent_.size());
-        if (!length || echoed.size() != sent_.size())
-            return false;
-        std::memcpy(&number, echoed.data(), length);
-        return number < sequence && std::memcmp(echoed.data(), sent_.data(), length) != 0;
-    }
-
-    Outcome exchange(uint64_t sequence) override
-    {
-        fill_pattern(sent_, sequence);
+        const Bytes data = contents(id, flight);
         const auto start = Clock::now();
-        if (!endpoint_.send(to_, sent_, UDLINK_SILENT | UDLINK_MORE))
-            return failure(EAGAIN, check_target);
-        return await(endpoint_, start,
-                     [&](const Completion &done, Clock::duration time) -> std::optional<Outcome> {
-                         if (done.status)
-                             return failure(-done.status, check_server, &done);
-                         if (done.type != UDLINK_CQE_DGRAM || done.peer.qpn != to_.qpn ||
-                             is_late(payload(done), sequence))
-                             return std::nullopt;
-                         return compare(sent_, payload(done), done.full_len, time);
-                     });
+        flight.under_way = 1;
+        accept_or_throw(endpoint_.send(targets_[flight.ping.target].address, data,
+                                       UDLINK_SILENT | UDLINK_MORE, id));
+        return start;
+    }
+
+    [[nodiscard]] bool may_answer(const Completion &done, const Flight &flight) const
+    {
+        const Address &to = targets_[flight.ping.target].address;
+        return flight.under_way && done.peer.qpn == to.qpn &&
+               (to.lid ? done.peer.lid == to.lid : std::ranges::equal(done.peer.gid, to.gid));
+    }
+
+    // A datagram begins with as much of its ping's number as fits.
+    void handle(const Completion &done, Clock::time_point now) override
+    {
+        if (done.status)
+            return finish(done.user_data, failure(-done.status, check_server, &done));
+        if (done.type != UDLINK_CQE_DGRAM)
+            return;
+
+        uint64_t number = 0;
+        const size_t length = std::min(sizeof(number), done.len);
+        std::copy_n(payload(done).begin(), length, space_of(number).begin());
+        auto flight = std::ranges::find_if(flights_, [&](const auto &each) {
+            return !std::memcmp(&each.first, &number, length) && may_answer(done, each.second);
+        });
+        // One that answers no ping under way is late, or else its number was damaged.
+        if (flight == flights_.end() && number > last_id_)
+            flight = std::ranges::find_if(
+                flights_, [&](const auto &each) { return may_answer(done, each.second); });
+        if (flight != flights_.end())
+            finish(flight->first, compare(contents(flight->first, flight->second), payload(done),
+                                          done.full_len, now - flight->second.start));
     }
 
     DatagramEndpoint endpoint_;
-    Address to_{};
+    std::vector<std::byte> buffer_;
 };
 
 class MessagePinger final : public EchoPinger {
 public:
-    explicit MessagePinger(const PingOptions &options)
-        : EchoPinger(options), endpoint_(options_for(options.device))
+    MessagePinger(const PingOptions &options, std::vector<Target> targets)
+        : EchoPinger(options, std::move(targets)), endpoint_(options_for(options.device))
     {
-        require_active(port());
         const uint64_t limit = endpoint_.configure().max_msg_size;
         if (options.size > limit)
             throw Error(EMSGSIZE,
                         fmt::format("a message has at most {} bytes; give a lower -s", limit));
         sent_.resize(options.size * options.burst);
-        echoed_.resize(sent_.size());
-
-        const std::string &target = options.target;
-        const size_t separator = target.find(address_separator);
-        if (separator != std::string::npos)
-            add_server(parse_message_address(target.substr(separator + 1)));
-        else if (target.starts_with("msg:"))
-            add_server(parse_message_address(target));
-        else
-            discovery_.emplace(options, port());
+        fill_pattern(sent_, 1);
+        for (const Target &target : targets_)
+            if (target.messages)
+                peer_of(target);
+        prepare_discovery();
     }
 
     PortInfo port() const override { return endpoint_.port(); }
 
 private:
-    void aim_at(const EchoServer &server) override { add_server(server.messages); }
+    // It stays until its receives have completed, which may be long after its ping was given up.
+    struct Echo {
+        std::vector<std::byte> bytes;
+        uint32_t receives;
+    };
 
-    void add_server(const MessageAddress &address)
+    static constexpr size_t most_echo_bytes = 256 << 20;
+
+    size_t capacity() const override
     {
-        const int peer = udlink_peer_add(endpoint_.get(), &address);
+        const size_t echoes = std::clamp<size_t>(most_echo_bytes / (sent_.size() + 1), 1, 1024);
+        const size_t given_up = echoes_.size() - std::min(echoes_.size(), flights_.size());
+        return echoes > given_up ? echoes - given_up : 1;
+    }
+
+    Endpoint &endpoint() override { return endpoint_; }
+    bool knows_server(const Target &target) const override { return target.messages.has_value(); }
+
+    uint32_t peer_of(const Target &target)
+    {
+        if (const auto known = peers_.find(&target); known != peers_.end())
+            return known->second;
+        const int peer = udlink_peer_add(endpoint_.get(), &*target.messages);
         if (peer == -ENETUNREACH)
             check(peer);
         if (peer < 0)
             throw Error(-peer, fmt::format("cannot use the server's message address ({}); copy it "
                                            "whole, from the same version of udlink",
                                            std::strerror(-peer)));
-        server_ = address;
-        peer_ = peer;
+        return peers_[&target] = peer;
     }
 
     static Outcome too_long(uint64_t limit)
@@ -355,63 +389,137 @@ private:
                             limit)};
     }
 
-    [[nodiscard]] std::span<std::byte> piece(std::span<std::byte> burst, uint64_t index) const
+    [[nodiscard]] std::span<std::byte> piece(std::span<std::byte> burst, uint64_t tag) const
     {
-        return burst.subspan(index * options_.size, options_.size);
+        return burst.subspan(tag % options_.burst * options_.size, options_.size);
     }
 
-    Outcome exchange(uint64_t sequence) override
+    Clock::time_point exchange(uint64_t id, Flight &flight) override
     {
-        // Only closing is sure to take back the buffers of a ping that was given up.
-        if (under_way_) {
+        // Only closing is sure to take back the buffers of pings that were given up.
+        if (flights_.size() == 1 && !echoes_.empty() && (targets_.size() == 1 || capacity() == 1)) {
             endpoint_ = MessageEndpoint(options_for(options_.device));
-            add_server(server_);
+            echoes_.clear();
+            peers_.clear();
         }
-        fill_pattern(sent_, sequence);
-        fill_pattern(echoed_, ~sequence);
-        under_way_ = 2 * options_.burst;
-        const auto start = Clock::now();
-        for (uint64_t i = 0; i < options_.burst; i++) {
-            const MessageOptions both = {
-                .tag = sequence * options_.burst + i, .flags = UDLINK_MORE, .user_data = i};
-            if (!endpoint_.receive(peer_, piece(echoed_, i), both) ||
-                !endpoint_.send(peer_, piece(sent_, i), both))
-                return failure(EAGAIN, check_server);
-        }
+        const uint32_t peer = peer_of(targets_[flight.ping.target]);
+        Echo &echo = echoes_[id] = {std::move(spare_), 0};
+        echo.bytes.assign(sent_.size(), {});
 
-        Outcome outcome = {Outcome::answered, ""};
-        return await(endpoint_, start,
-                     [&](const Completion &done, Clock::duration time) -> std::optional<Outcome> {
-                         if (done.type != UDLINK_OP_MSG_SEND && done.type != UDLINK_OP_MSG_RECV)
-                             return std::nullopt;
-                         under_way_--;
-                         if (done.status && done.status != -EMSGSIZE)
-                             return failure(-done.status, check_server, &done);
-                         if (done.type == UDLINK_OP_MSG_RECV && outcome.kind == Outcome::answered)
-                             outcome = done.flags & UDLINK_CQE_IMM
-                                           ? too_long(done.imm)
-                                           : compare(piece(sent_, done.user_data), payload(done),
-                                                     done.full_len, time);
-                         return under_way_ ? std::nullopt : std::optional(outcome);
-                     });
+        const auto start = Clock::now();
+        flight.under_way = 2 * options_.burst;
+        for (uint64_t tag = id * options_.burst; echo.receives < options_.burst; tag++) {
+            const MessageOptions both = {.tag = tag, .flags = UDLINK_MORE, .user_data = tag};
+            accept_or_throw(endpoint_.receive(peer, piece(echo.bytes, tag), both));
+            echo.receives++;
+            accept_or_throw(endpoint_.send(peer, piece(sent_, tag), both));
+        }
+        return start;
     }
 
-    std::vector<std::byte> echoed_; // outlives the endpoint, which writes to it
+    void handle(const Completion &done, Clock::time_point now) override
+    {
+        if (done.type != UDLINK_OP_MSG_SEND && done.type != UDLINK_OP_MSG_RECV)
+            return;
+        const uint64_t id = done.user_data / options_.burst;
+        if (Flight *flight = find(id))
+            judge(id, *flight, done, now - flight->start);
+        if (const auto echo = echoes_.find(id);
+            done.type == UDLINK_OP_MSG_RECV && echo != echoes_.end() && !--echo->second.receives)
+            spare_ = std::move(echoes_.extract(echo).mapped().bytes);
+    }
+
+    void judge(uint64_t id, Flight &flight, const Completion &done, Clock::duration time)
+    {
+        if (done.status && done.status != -EMSGSIZE)
+            return finish(id, failure(-done.status, check_server, &done));
+        if (done.type == UDLINK_OP_MSG_RECV && flight.outcome.kind == Outcome::answered)
+            flight.outcome =
+                done.flags & UDLINK_CQE_IMM
+                    ? too_long(done.imm)
+                    : compare(piece(sent_, done.user_data), payload(done), done.full_len, time);
+        if (!--flight.under_way)
+            finish(id, flight.outcome);
+    }
+
+    // These outlive the endpoint, which uses them.
+    std::vector<std::byte> sent_;
+    std::vector<std::byte> spare_;
+    std::map<uint64_t, Echo> echoes_;
+
     MessageEndpoint endpoint_;
-    MessageAddress server_{};
-    uint32_t peer_ = 0;
-    uint32_t under_way_ = 0;
+    std::map<const Target *, uint32_t> peers_;
 };
 
 } // namespace
 
-std::unique_ptr<Pinger> make_pinger(const PingOptions &options)
+Clock::time_point Pinger::next_turn() const
+{
+    if (flights_.size() < most_new)
+        return {};
+    return std::next(flights_.rbegin(), most_new - 1)->second.start + new_for;
+}
+
+bool Pinger::has_room() const
+{
+    return flights_.size() < capacity() && next_turn() <= Clock::now();
+}
+
+void Pinger::send(const Ping &ping)
+{
+    const uint64_t id = ++last_id_;
+    Flight &flight = flights_[id] = {.ping = ping, .start = Clock::now()};
+    if (const std::string &error = targets_[ping.target].error; !error.empty())
+        return finish(id, {Outcome::hopeless, error});
+    try {
+        launch(id, flight);
+    } catch (const Error &error) {
+        finish(id, failure(error.code().value(), check_target));
+    }
+}
+
+Pinger::Outcomes Pinger::receive(Clock::time_point until)
+{
+    const auto now = Clock::now();
+    until = std::min(until, outcomes_.empty() ? now + longest_wait : now);
+    if (const auto turn = next_turn(); turn > now)
+        until = std::min(until, turn);
+    for (const auto &[id, flight] : flights_)
+        until = std::min(until, flight.deadline);
+
+    try {
+        reap(std::max(until - now, Clock::duration()));
+    } catch (const Error &error) {
+        while (!flights_.empty())
+            finish(flights_.begin()->first, failure(error.code().value(), check_target));
+    }
+    // A reply that is waiting to be reaped is not late.
+    if (outcomes_.empty())
+        for (auto next = flights_.begin(); next != flights_.end();)
+            if (const auto &[id, flight] = *next++; flight.deadline <= now)
+                finish(id, failure(ETIMEDOUT, check_server));
+    return std::exchange(outcomes_, {});
+}
+
+Pinger::Flight *Pinger::find(uint64_t id)
+{
+    const auto found = flights_.find(id);
+    return found == flights_.end() ? nullptr : &found->second;
+}
+
+void Pinger::finish(uint64_t id, Outcome outcome)
+{
+    if (const auto flight = flights_.extract(id))
+        outcomes_.emplace_back(flight.mapped().ping, std::move(outcome));
+}
+
+std::unique_ptr<Pinger> make_pinger(const PingOptions &options, std::vector<Target> targets)
 {
     if (options.mode == "dgram")
-        return std::make_unique<DatagramPinger>(options);
+        return std::make_unique<DatagramPinger>(options, std::move(targets));
     if (options.mode == "msg")
-        return std::make_unique<MessagePinger>(options);
-    return std::make_unique<MadPinger>(options);
+        return std::make_unique<MessagePinger>(options, std::move(targets));
+    return std::make_unique<MadPinger>(options, std::move(targets));
 }
 
 } // namespace udlink::tool

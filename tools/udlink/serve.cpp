@@ -209,7 +209,7 @@ int serve(const ServeOptions &options)
     require_active(port);
 
     // All three are on the port that the first chose.
-    const std::string device = fmt::format("{}:{}", port.ibdev, port.port);
+    const std::string device = device_of(port);
     MessageEcho messages(options_for(device), options.max_size);
     std::optional<MadEndpoint> discovery = open_discovery(options_for(device));
 

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "stat.hpp"
 
+#include <filesystem>
+#include <fstream>
+
 #include <fmt/core.h>
 
 #include "json.hpp"
 #include "metrics.hpp"
+#include "text.hpp"
 
 namespace udlink::tool {
 namespace {
@@ -14,39 +18,63 @@ struct Sample {
     std::vector<PortCounters> ports;
 };
 
+// A driver may lack either folder, and refuses to give a counter that its adapter lacks.
+std::map<std::string, uint64_t> adapter_counters(const PortInfo &port)
+{
+    std::map<std::string, uint64_t> values;
+    for (const char *kind : {"counters", "hw_counters"}) {
+        const std::string folder =
+            fmt::format("/sys/class/infiniband/{}/ports/{}/{}", port.ibdev, port.port, kind);
+        std::error_code absent;
+        for (const auto &file : std::filesystem::directory_iterator(folder, absent))
+            if (uint64_t value; std::ifstream(file.path()) >> value)
+                values.emplace(printable(file.path().filename().string()), value);
+    }
+    values.erase("lifespan"); // a setting
+    return values;
+}
+
 Sample take_sample(const std::string &device)
 {
     Sample sample;
     for (const PortInfo &port : select_ports(device))
-        sample.ports.push_back({port, counters(port)});
+        sample.ports.push_back({port, counters(port), adapter_counters(port)});
     sample.time = Clock::now();
     return sample;
 }
 
-const Counter *find_counter(const Sample &sample, const PortInfo &port, std::string_view name)
+// A total that fell was reset with its port, and has no rate.
+std::string line_for(std::string_view name, uint64_t value, uint64_t before, double elapsed)
 {
-    for (const PortCounters &each : sample.ports)
-        for (const Counter &counter : each.counters)
-            if (each.port.index == port.index && counter.name == name)
-                return &counter;
-    return nullptr;
+    std::string line = fmt::format("  {:<32}{:>16}", name, value);
+    if (value > before)
+        line += fmt::format("{:>14.1f}/s", static_cast<double>(value - before) / elapsed);
+    return line + '\n';
 }
 
 std::string to_text(const Sample &sample, const Sample &previous)
 {
     const double elapsed = Seconds(sample.time - previous.time).count();
     std::string text = previous.ports.empty() ? "" : "\n";
-    for (const auto &[port, counters] : sample.ports) {
-        text += fmt::format("{} (udlink{})\n", port_name(port), port.index);
-        for (const Counter &counter : counters) {
-            text += fmt::format("  {:<28}{:>16}", counter.name, counter.value);
-            // A total that fell was reset with its port, and has no rate.
-            const Counter *before = find_counter(previous, port, counter.name);
-            if (before && !(counter.flags & UDLINK_COUNTER_GAUGE) && counter.value > before->value)
-                text += fmt::format("{:>14.1f}/s",
-                                    static_cast<double>(counter.value - before->value) / elapsed);
-            text += '\n';
+    for (const PortCounters &now : sample.ports) {
+        const auto found = std::ranges::find(previous.ports, now.port.index,
+                                             [](const auto &each) { return each.port.index; });
+        const PortCounters &old = found == previous.ports.end() ? now : *found;
+
+        text += fmt::format("{} (udlink{})\n", port_name(now.port), now.port.index);
+        for (const Counter &counter : now.counters) {
+            const auto before = std::ranges::find(old.counters, std::string_view(counter.name),
+                                                  [](const Counter &each) { return each.name; });
+            const bool has_rate =
+                before != old.counters.end() && !(counter.flags & UDLINK_COUNTER_GAUGE);
+            text += line_for(counter.name, counter.value, has_rate ? before->value : counter.value,
+                             elapsed);
         }
+        if (!now.adapter.empty())
+            text += fmt::format("{} (adapter)\n", port_name(now.port));
+        for (const auto &[name, value] : now.adapter)
+            text += line_for(name, value, old.adapter.contains(name) ? old.adapter.at(name) : value,
+                             elapsed);
     }
     return text;
 }
@@ -54,7 +82,7 @@ std::string to_text(const Sample &sample, const Sample &previous)
 std::string to_prometheus(const Sample &sample)
 {
     Metrics metrics;
-    for (const auto &[port, counters] : sample.ports) {
+    for (const auto &[port, counters, adapter] : sample.ports) {
         const Labels labels = Labels("device", port.ibdev).with("port", port.port);
         for (const Counter &counter : counters) {
             const std::string help =
@@ -63,6 +91,9 @@ std::string to_prometheus(const Sample &sample)
                                                   : metrics.counter(counter.name, help))
                 .add(labels, counter.value);
         }
+        for (const auto &[name, value] : adapter)
+            metrics.counter("adapter_events", "The port's counters in /sys/class/infiniband.")
+                .add(labels.with("counter", name), value);
     }
     return metrics.text();
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #pragma once
 
+#include <map>
+
 #include "command.hpp"
 
 namespace udlink::tool {
@@ -17,6 +19,7 @@ struct StatOptions {
 struct PortCounters {
     PortInfo port;
     std::vector<Counter> counters;
+    std::map<std::string, uint64_t> adapter; // what its driver counts, by name
 };
 
 [[nodiscard]] int show_counters(const StatOptions &options);
