@@ -82,6 +82,12 @@ struct udlink_mad_op {
 	struct ib_mad packet;		/* the request, and then the reply */
 };
 
+/* What a query-only endpoint has learnt. */
+struct udlink_query {
+	u64 unprotected_until;		/* in jiffies */
+	struct xarray redirections;	/* a QPN by LID */
+};
+
 struct udlink_mad {
 	struct udlink_ep *ep;
 	struct udlink_rail *rail;
@@ -94,6 +100,7 @@ struct udlink_mad {
 	struct hlist_head *by_tid;
 	unsigned int tid_bits;
 	struct timerqueue_head timers;
+	struct udlink_query query;
 
 	/* Shared with ib_mad's handlers. */
 	struct llist_head inbox;
@@ -182,7 +189,9 @@ long udlink_mad_ioctl_fetch(struct udlink_mad *mad, unsigned int cmd, void __use
 void udlink_long_free_unfetched(struct udlink_mad *mad);
 
 /* query.c */
-int __must_check udlink_query_rebuild(struct ib_mad *packet, struct udlink_addr *addr);
-void udlink_query_scrub(struct ib_mad *reply);
+int __must_check udlink_query_rebuild(struct udlink_mad *mad, struct ib_mad *packet,
+				      struct udlink_addr *addr);
+/* Takes the keys out of a reply. */
+void udlink_query_replied(struct udlink_mad *mad, struct ib_mad *reply);
 
 #endif

@@ -4,11 +4,13 @@
  * from the few fields that say what to read, so no key or payload can ride along.
  */
 #include <rdma/ib_pma.h>
+#include <rdma/ib_sa.h>
 #include <rdma/ib_smi.h>
 
 #include "mad/mad.h"
 
 #define UDLINK_SMP_PORT_INFO_EXTENDED		cpu_to_be16(0x0033)
+#define UDLINK_SMP_MELLANOX_ADAPTIVE_ROUTING	cpu_to_be16(0xff20)
 #define UDLINK_SMP_MELLANOX_PORT_INFO		cpu_to_be16(0xff90)
 #define UDLINK_PMA_RCV_ERROR_DETAILS		cpu_to_be16(0x0015)
 #define UDLINK_PMA_XMIT_DISCARD_DETAILS		cpu_to_be16(0x0016)
@@ -20,6 +22,13 @@
 #define UDLINK_MAX_SWITCH_PORT		254
 /* Where every allowed counter attribute has its PortSelect. */
 #define UDLINK_PORT_SELECT		offsetof(struct ib_pma_portcounters, port_select)
+/* Where a path record has its DLID and then its SLID, and SMInfo its SM_Key. */
+#define UDLINK_PATH_LIDS		40
+#define UDLINK_SM_KEY			8
+#define UDLINK_PATH_BY_LIDS		(IB_SA_PATH_REC_DLID | IB_SA_PATH_REC_SLID)
+/* M_KeyProtectBits of 2 or 3, in PortInfo. */
+#define UDLINK_GETS_NEED_KEY		0x80
+#define UDLINK_PROTECTION_LIFETIME	HZ
 
 static bool udlink_query_smp_allowed(__be16 attribute)
 {
@@ -28,7 +37,11 @@ static bool udlink_query_smp_allowed(__be16 attribute)
 	case IB_SMP_ATTR_NODE_INFO:
 	case IB_SMP_ATTR_SWITCH_INFO:
 	case IB_SMP_ATTR_PORT_INFO:
+	case IB_SMP_ATTR_SL_TO_VL_TABLE:
+	case IB_SMP_ATTR_LINEAR_FORWARD_TABLE:
+	case IB_SMP_ATTR_SM_INFO:
 	case UDLINK_SMP_PORT_INFO_EXTENDED:
+	case UDLINK_SMP_MELLANOX_ADAPTIVE_ROUTING:
 	case UDLINK_SMP_MELLANOX_PORT_INFO:
 		return true;
 	default:
@@ -59,7 +72,70 @@ static bool udlink_query_allowed(const struct ib_mad_hdr *hdr)
 		return false;
 	if (udlink_mad_class_is_smp(hdr->mgmt_class))
 		return udlink_query_smp_allowed(hdr->attr_id);
+	if (hdr->mgmt_class == IB_MGMT_CLASS_SUBN_ADM)
+		return hdr->attr_id == cpu_to_be16(IB_SA_ATTR_PATH_REC);
 	return hdr->mgmt_class == IB_MGMT_CLASS_PERF_MGMT && udlink_query_pma_allowed(hdr->attr_id);
+}
+
+/* The driver can read the local PortInfo past its M_Key, which no packet can. */
+static int udlink_query_read_protection(const struct udlink_port *port)
+{
+	struct ib_device *ibdev = port->ibdev;
+	size_t size = sizeof(struct ib_smp);
+	struct ib_smp *smps;
+	u16 pkey_index = 0;
+	int result;
+
+	if (!ibdev->ops.process_mad)
+		return 0;
+	smps = kcalloc(2, size, GFP_KERNEL);
+	if (!smps)
+		return -ENOMEM;
+
+	ib_init_query_mad(&smps[0]);
+	smps[0].attr_id = IB_SMP_ATTR_PORT_INFO;
+	smps[0].attr_mod = cpu_to_be32(port->num);
+	result = ibdev->ops.process_mad(ibdev, IB_MAD_IGNORE_MKEY, port->num, NULL, NULL,
+					(struct ib_mad *)&smps[0], (struct ib_mad *)&smps[1], &size,
+					&pkey_index);
+	if (result < 0 || !(result & IB_MAD_RESULT_SUCCESS))
+		result = -EIO;
+	else if (result & IB_MAD_RESULT_REPLY)
+		result = ((struct ib_port_info *)smps[1].data)->mkeyprot_resv_lmc &
+			 UDLINK_GETS_NEED_KEY ? -EKEYREJECTED : 0;
+	else	/* It was dropped for its key after all, or the driver has no agent. */
+		result = result & IB_MAD_RESULT_CONSUMED ? -EKEYREJECTED : 0;
+	kfree_sensitive(smps);
+	return result;
+}
+
+/*
+ * Where Gets need a key, each without one raises a trap and starts a lease, at whose end
+ * the port drops its protection. A manager protects all ports alike, so ours tells.
+ */
+static int udlink_query_check_protection(struct udlink_mad *mad)
+{
+	struct udlink_query *query = &mad->query;
+	int err;
+
+	if (time_before64(get_jiffies_64(), query->unprotected_until))
+		return 0;
+	err = udlink_query_read_protection(mad->rail->port);
+	if (!err)
+		query->unprotected_until = get_jiffies_64() + UDLINK_PROTECTION_LIFETIME;
+	return err;
+}
+
+/* One path between two LIDs. Other fields would let a query search the subnet's records. */
+static int udlink_query_copy_lids(struct ib_sa_mad *query, const struct ib_sa_mad *asked)
+{
+	if (asked->sa_hdr.comp_mask != UDLINK_PATH_BY_LIDS)
+		return -EPERM;
+
+	query->mad_hdr.class_version = IB_SA_CLASS_VERSION;
+	query->sa_hdr.comp_mask = UDLINK_PATH_BY_LIDS;
+	memcpy(query->data + UDLINK_PATH_LIDS, asked->data + UDLINK_PATH_LIDS, 2 * sizeof(__be16));
+	return 0;
 }
 
 /* Purely directed, from this port: a LID-routed part could send the reply elsewhere. */
@@ -83,7 +159,7 @@ static int udlink_query_copy_path(struct ib_smp *query, const struct ib_smp *ask
 	return 0;
 }
 
-static int udlink_query_address(struct udlink_addr *addr, u8 mgmt_class)
+static int udlink_query_address(struct udlink_query *query, struct udlink_addr *addr, u8 mgmt_class)
 {
 	switch (mgmt_class) {
 	case IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE:
@@ -92,13 +168,17 @@ static int udlink_query_address(struct udlink_addr *addr, u8 mgmt_class)
 	case IB_MGMT_CLASS_SUBN_LID_ROUTED:
 		*addr = (struct udlink_addr) { .lid = addr->lid };
 		return addr->lid && addr->lid < be16_to_cpu(IB_MULTICAST_LID_BASE) ? 0 : -EINVAL;
+	case IB_MGMT_CLASS_PERF_MGMT:
+		if (xa_load(&query->redirections, addr->lid) == xa_mk_value(addr->qpn))
+			return 0;
+		fallthrough;
 	default:
 		/* Another QP would get a packet under QP1's controlled Q_Key. */
 		return addr->qpn > 1 ? -EPERM : 0;
 	}
 }
 
-int udlink_query_rebuild(struct ib_mad *packet, struct udlink_addr *addr)
+int udlink_query_rebuild(struct udlink_mad *mad, struct ib_mad *packet, struct udlink_addr *addr)
 {
 	const struct ib_mad_hdr *asked = &packet->mad_hdr;
 	struct ib_mad query = {
@@ -120,6 +200,8 @@ int udlink_query_rebuild(struct ib_mad *packet, struct udlink_addr *addr)
 
 	if (asked->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE)
 		err = udlink_query_copy_path((struct ib_smp *)&query, (struct ib_smp *)packet);
+	else if (asked->mgmt_class == IB_MGMT_CLASS_SUBN_ADM)
+		err = udlink_query_copy_lids((struct ib_sa_mad *)&query, (struct ib_sa_mad *)packet);
 	else if (asked->mgmt_class == IB_MGMT_CLASS_PERF_MGMT &&
 		 asked->attr_id != IB_PMA_CLASS_PORT_INFO)
 		((struct ib_pma_mad *)&query)->data[UDLINK_PORT_SELECT] =
@@ -128,15 +210,40 @@ int udlink_query_rebuild(struct ib_mad *packet, struct udlink_addr *addr)
 		return err;
 
 	*packet = query;
-	return udlink_query_address(addr, query.mad_hdr.mgmt_class);
+	err = udlink_query_address(&mad->query, addr, query.mad_hdr.mgmt_class);
+	if (!err && udlink_mad_class_is_smp(query.mad_hdr.mgmt_class))
+		err = udlink_query_check_protection(mad);
+	return err;
 }
 
-void udlink_query_scrub(struct ib_mad *reply)
+/* A performance agent may name another QP, which can then be asked. One is kept for each LID. */
+static void udlink_query_note_redirection(struct udlink_query *query, const struct ib_pma_mad *reply)
+{
+	const struct ib_class_port_info *info = (const struct ib_class_port_info *)reply->data;
+	u32 qpn = be32_to_cpu(info->redirect_qp) & IB_QPN_MASK;
+
+	/* With no memory for it, the next query is refused. */
+	if (be16_to_cpu(reply->mad_hdr.status) & IB_MGMT_MAD_STATUS_REDIRECT_REQD &&
+	    be32_to_cpu(info->redirect_qkey) == IB_QP1_QKEY && info->redirect_lid)
+		xa_store(&query->redirections, be16_to_cpu(info->redirect_lid), xa_mk_value(qpn),
+			 GFP_KERNEL_ACCOUNT);
+}
+
+void udlink_query_replied(struct udlink_mad *mad, struct ib_mad *reply)
 {
 	struct ib_smp *smp = (struct ib_smp *)reply;
 
+	if (smp->mgmt_class == IB_MGMT_CLASS_SUBN_ADM) {
+		((struct ib_sa_mad *)reply)->sa_hdr.sm_key = 0;
+		return;
+	}
+
 	/* A performance MAD has its own key in the same place. */
 	smp->mkey = 0;
-	if (udlink_mad_class_is_smp(smp->mgmt_class) && smp->attr_id == IB_SMP_ATTR_PORT_INFO)
+	if (!udlink_mad_class_is_smp(smp->mgmt_class))
+		udlink_query_note_redirection(&mad->query, (struct ib_pma_mad *)reply);
+	else if (smp->attr_id == IB_SMP_ATTR_PORT_INFO)
 		((struct ib_port_info *)smp->data)->mkey = 0;
+	else if (smp->attr_id == IB_SMP_ATTR_SM_INFO)
+		memset(smp->data + UDLINK_SM_KEY, 0, sizeof(__be64));
 }

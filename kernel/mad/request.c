@@ -127,7 +127,7 @@ void udlink_mad_finish_replied(struct udlink_mad_op *op)
 	trace_udlink_mad_reply(op->op.ep->id, op->op.cqe.user_data, op->op.cqe.peer.qpn);
 	op->replied = true;
 	if (op->op.ep->query_only)
-		udlink_query_scrub(&op->packet);
+		udlink_query_replied(udlink_mad_of(op), &op->packet);
 	udlink_mad_finish(op, udlink_mad_present(op));
 }
 

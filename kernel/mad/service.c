@@ -17,6 +17,7 @@ static int udlink_mad_open(struct udlink_ep *ep, const struct udlink_setup *setu
 	mad->next_tid = get_random_u32();
 	INIT_LIST_HEAD(&mad->queue);
 	timerqueue_init_head(&mad->timers);
+	xa_init_flags(&mad->query.redirections, XA_FLAGS_ACCOUNT);
 	init_llist_head(&mad->inbox);
 	spin_lock_init(&mad->send_buf_lock);
 	xa_init_flags(&mad->unfetched, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
@@ -32,6 +33,7 @@ static void udlink_mad_free(struct udlink_ep *ep)
 	struct udlink_mad *mad = ep->service;
 
 	udlink_long_free_unfetched(mad);
+	xa_destroy(&mad->query.redirections);
 	kvfree(mad->by_tid);
 	kfree(mad);
 }

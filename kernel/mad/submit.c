@@ -118,7 +118,9 @@ static int udlink_mad_accept(struct udlink_mad_op *op, const struct udlink_sqe *
 		return -EMSGSIZE;
 
 	if (mad->ep->query_only) {
-		err = op->timeout_ms ? udlink_query_rebuild(&op->packet, &op->op.cqe.peer) : -EPERM;
+		if (!op->timeout_ms)
+			return -EPERM;
+		err = udlink_query_rebuild(mad, &op->packet, &op->op.cqe.peer);
 		if (err)
 			return err;
 	}

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // A libFuzzer target: the input is read as each of the files that an operator gives the sweep.
 #include "oracle.hpp"
-#include "sweep/formats.hpp"
+#include "sweep/input/saved_sweep.hpp"
+#include "sweep/input/site_files.hpp"
+#include "sweep/judge/judge.hpp"
+#include "sweep/print/formats.hpp"
 #include "text.hpp"
 
 #include <algorithm>
@@ -28,17 +31,33 @@ void check_names(const NameMap &names)
         require(printable(name) == name, "a name is printable");
 }
 
+// Whatever was read can be judged, against itself too, and printed.
+void check_survey(const Survey &saved)
+{
+    Survey again = saved;
+
+    remember(again, saved, {});
+    const Report report = judge(std::move(again), &saved, {});
+    std::string output = format_text(report) + format_json(report) + format_prometheus(report);
+    std::replace(output.begin(), output.end(), '\n', ' ');
+    require(printable(output) == output, "output is printable");
+}
+
 } // namespace
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const std::string_view file(reinterpret_cast<const char *>(data), size);
-    const Topology saved = read_as(parse_saved_sweep, file);
 
-    check_names(saved.names);
-    require(std::is_sorted(saved.links.begin(), saved.links.end()), "saved links are in order");
+    if (const Survey saved = read_as(parse_saved_sweep, file); !saved.subnets.empty())
+        check_survey(saved);
     check_names(read_as(parse_name_map, file));
-    read_as(parse_thresholds, file);
+    read_as(
+        +[](std::string_view text) {
+            std::vector<std::string> warnings;
+            return parse_thresholds(text, warnings);
+        },
+        file);
     read_as(parse_m_keys, file);
     return 0;
 }

@@ -2,6 +2,7 @@
 // A libFuzzer target: a sweep of a small fabric, with the input as a list of edits to its replies.
 #include "model_fabric.hpp"
 #include "oracle.hpp"
+#include "sweep/input/saved_sweep.hpp"
 #include "text.hpp"
 
 #include <fuzzer/FuzzedDataProvider.h>
@@ -64,21 +65,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         FuzzedDataProvider no_edits(nullptr, 0);
         return EditedFabric(no_edits).sweep();
     }();
-    static const Site site{.names = {}, .thresholds = {}, .expected = {{}, sound.fabric.links()}};
     FuzzedDataProvider input(data, size);
     Report report;
 
     try {
-        report = EditedFabric(input).sweep(site);
+        report = EditedFabric(input).sweep_after(sound, Seconds(1));
     } catch (const std::runtime_error &error) {
         require(std::string_view(error.what()).starts_with("cannot read the local node"),
                 "only the local node can stop a sweep");
         return 0;
     }
-    report.changes = compare(sound, report, site);
 
     const std::string json = format_json(report);
-    require(parse_saved_sweep(json).links == report.fabric.links(), "a saved sweep reads back");
+    require(parse_saved_sweep(json).subnets.at(0).links() == report.survey.subnets.at(0).links(),
+            "a saved sweep reads back");
     check_is_text(json + format_text(report) + format_prometheus(report) +
                   format_dot(report, true));
     return 0;

@@ -22,11 +22,12 @@ unshare=$!
 check "booting loads the module" wait_for 180 test -d /sys/module/udlink
 check "the service sweeps" wait_for 180 has_swept
 ((!tap_failed)) || inside journalctl --no-pager --lines 40 | sed 's/^/# /'
-check "it sees the whole fabric" inside grep -qx 'udlink_fabric_links 16' /run/udlink-sweep/fabric.prom
+check "it sees the whole fabric" inside grep -qx 'udlink_fabric_links{subnet="vhca0:1"} 16' /run/udlink-sweep/fabric.prom
 check_equal "udev gives the group query rights" "640 udlink" \
 	"$(inside stat -c '%a %G' /dev/infiniband/udlink_mad0)"
 check "the service does not run as root" \
 	test "$(inside stat -c %u /run/udlink-sweep/fabric.prom)" -gt 0
+check "it remembers in a file" inside test -s /var/lib/udlink-sweep/state.json
 check "it stops" inside systemctl stop udlink-sweep
 check_equal "with success" success "$(inside systemctl show --value -p Result udlink-sweep)"
 tap_end

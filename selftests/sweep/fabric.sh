@@ -13,9 +13,9 @@ appears() {
 
 vhca-console 'Unlink "big"[72]'
 check "with no manager the fabric is unhealthy" exits 1 out "${sweep[@]}"
-check "since no link is active" holds out '^Swept 7 nodes' '^Links that are not active \(8\)'
+check "which is its one problem" holds out '^Swept 7 nodes' '^1 problem' 'no subnet manager runs; 8 links wait'
 
-check "OpenSM configures it" vhca configure
+check "OpenSM starts" vhca sm-start
 check "then it is healthy" exits 0 saved.json "${sweep[@]}" --format json
 
 plant big 65 PortCounters.{SymbolErrorCounter=7,VL15Dropped=9} PortCountersExtended.PortXmitData=$((1 << 40))
@@ -35,6 +35,7 @@ echo 'login' >>names
 check_fails "a bad line is named" 'names: line 3: ' "${sweep[@]}" --node-name-map names
 check "a port that does not exist is status 2" exits 2 out udlink sweep -d vhca9
 
+check "OpenSM ends, so that nothing is mended below" vhca sm-stop
 # A cable pulled in mid-sweep costs that sweep three timeouts, which must fit in the wait.
 udlink sweep -d vhca0 --timeout 5 --interval 1 >changes &
 check "--interval starts with a report" appears '^Ports with errors'
@@ -50,18 +51,19 @@ wait $!
 check_equal "a signal ends it with the last sweep's status" 1 $?
 
 vhca silence host3
+plant big 65 PortCounters.SymbolErrorCounter=13
 broken=(udlink sweep -d vhca0 --timeout 3 --expect saved.json)
 check "a silent host does not stop it" exits 1 out "${broken[@]}"
 check "every kind of problem is named" holds out '^Swept 5 nodes' \
-	"$big port 80 <-> \"MT4123 ConnectX6\" .*: the port is polling" \
-	"$big port 72 <-> $small port 5: state initialize" \
+	"\"MT4123 ConnectX6\" .* <-> $big port 80: the port is polling" \
+	"no subnet manager runs; 1 link waits" \
 	"$big port 72 <-> $small port 5: 1x EDR, could be 4x HDR" \
-	"$big port 65 <-> .*: SymbolErrorCounter 12" \
+	"$big port 65 <-> .*: SymbolErrorCounter 13" \
 	"\"MT4123 ConnectX6\" .* <-> $small port 1: no answer to NodeInfo"
 vhca unsilence host3
 
 check "it writes metrics to a file" exits 1 out "${sweep[@]}" --format prometheus --output fabric.prom
-check "they hold the error" holds fabric.prom '^udlink_fabric_port_symbol_errors_total\{.*"big",port="65"\} 12$'
+check "they hold the error" holds fabric.prom '^udlink_fabric_port_symbol_errors_total\{.*"big",port="65"\} 13$'
 check "the module's counters are metrics too" exits 0 module.prom udlink stat --format prometheus
 check "they count the queries" holds module.prom '^udlink_mad_requests_total\{.*"vhca0".*\} [1-9]'
 check "promtool accepts both" promtool check metrics < <(cat fabric.prom module.prom)

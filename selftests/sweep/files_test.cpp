@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The files that operators write, and the one that the sweep replaces.
 #include "sweep/files.hpp"
-#include "sweep/formats.hpp"
+#include "sweep/input/saved_sweep.hpp"
+#include "sweep/input/site_files.hpp"
 #include "text.hpp"
 
 #include <gmock/gmock.h>
@@ -15,6 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_literals;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -27,6 +29,13 @@ std::string error_of(Parse parse, std::string_view file)
         return error.what();
     }
     return "";
+}
+
+Thresholds thresholds_of(std::string_view file)
+{
+    std::vector<std::string> warnings;
+
+    return parse_thresholds(file, warnings);
 }
 
 TEST(NameMap, IsReadAsPeopleSaveIt)
@@ -50,50 +59,73 @@ TEST(NameMap, MayBeUtf16)
 
 TEST(NameMap, KeepsNamesAsText)
 {
-    EXPECT_EQ(parse_name_map("0x1 bare name # note\n0x2 \" 19\" rack \"\n0x3 \"a\x1b\""),
-              (NameMap{{1, "bare name"}, {2, " 19\" rack "}, {3, "a\\x1b"}}));
+    EXPECT_EQ(parse_name_map("0x1 bare name # note\n0x2 \" 19 in \"\n0x3 \"a\x1b\""),
+              (NameMap{{1, "bare name"}, {2, " 19 in "}, {3, "a\\x1b"}}));
+}
+
+TEST(NameMap, TakesEveryLineThatInfinibandDiagsTakes)
+{
+    for (const char *line : {"0x10 \"leaf 1\" rack \"7\"", "0x10 \"leaf 1\",", "0x10 \"leaf 1",
+                             "0x10 leaf 1#2", "16 \"leaf 1\"", "020\vleaf 1", "0x1\n0x10 leaf 1",
+                             "0x10 \"\"\n0x10 \"leaf 1\"", "0x2# none\n0x10 leaf 1"})
+        EXPECT_EQ(parse_name_map(line), (NameMap{{16, "leaf 1"}})) << line;
 }
 
 TEST(NameMap, NamesABadLineByItsNumber)
 {
-    for (const char *line : {"leaf \"a\"", "0x1", "0x1 \"\"", "0x1 \"open", "0x1 \"a\" b",
-                             "12 \"a\"", "0x10000000000000000 \"a\"", "0x-1 \"a\"", "0x1,\"a\""})
+    for (const char *line : {"leaf \"a\"", "0x-1 \"a\"", "0x1,\"a\""})
         EXPECT_THAT(error_of(parse_name_map, "# c\r\n\r\n"s + line), HasSubstr("line 3: ")) << line;
 }
 
 TEST(Thresholds, AreReadAsPeopleSaveThem)
 {
-    const Thresholds expected = parse_thresholds("SymbolErrorCounter=16\nPortXmitWait=1000\n");
+    const Thresholds expected = thresholds_of("SymbolErrorCounter=16\nPortXmitWait=1000\n");
 
-    EXPECT_EQ(expected.limits[0], 16U);
-    EXPECT_EQ(expected.limits[1], 0U);
-    EXPECT_EQ(parse_thresholds("\uFEFF#VL15Dropped=1\r\n symbolerrorcounter = 0x10 # why\r\n"
-                               "PortXmitWait\t=1000")
-                  .limits,
-              expected.limits);
+    EXPECT_EQ(expected.totals[0], 16U);
+    EXPECT_EQ(expected.totals[1], 0U);
+    EXPECT_EQ(thresholds_of("\uFEFF#VL15Dropped=1\r\n symbolerrorcounter = 0x10 # why\r\n"
+                            "PortXmitWait\t=1000")
+                  .totals,
+              expected.totals);
+    EXPECT_THAT(error_of(thresholds_of, "\nVL15Dropped"), HasSubstr("line 2: "));
 }
 
-TEST(Thresholds, NameABadLineByItsNumber)
+TEST(Thresholds, AreReadAsByIbqueryerrorsWithAWarningWhereThatSurprises)
 {
-    for (const char *line : {"SymbolErrors=1", "VL15Dropped", "VL15Dropped=", "VL15Dropped=-1",
-                             "VL15Dropped=1,000", "VL15Dropped=1e3", "PortXmitData=1"})
-        EXPECT_THAT(error_of(parse_thresholds, "\n"s + line), HasSubstr("line 2: ")) << line;
+    std::vector<std::string> warnings;
+    const Thresholds thresholds = parse_thresholds(
+        "SymbolErrors=1\nSymbolErrorCounter=1,000\nLinkErrorRecoveryCounter=010\n", warnings);
+
+    EXPECT_EQ(thresholds.totals[0], 1U);
+    EXPECT_EQ(thresholds.totals[1], 8U);
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr("line 1: \"SymbolErrors\" is no"),
+                                      HasSubstr("is read as 1"), HasSubstr("is read as 8")));
+}
+
+TEST(Thresholds, MayBeRatesAndMutes)
+{
+    const Thresholds thresholds = thresholds_of(
+        "SymbolErrorCounter=120 / H\nmute = MF0;leaf1:MQM8700/U1:5\nMute=0X1F:2\nMute=\"a:1\"\n");
+
+    EXPECT_EQ(thresholds.rates[0], (RateLimit{120, std::chrono::hours(1)}));
+    EXPECT_EQ(thresholds.mutes,
+              (std::vector<Mute>{{"MF0;leaf1:MQM8700/U1", 5}, {guid_text(31), 2}, {"a:1", {}}}));
 }
 
 TEST(MKeys, AreOneKeyOrOpenSmsCache)
 {
-    EXPECT_EQ(parse_m_keys("\uFEFF 0XABC \r\n").key_for(5), 0xabcU);
+    EXPECT_EQ(parse_m_keys("\uFEFF 0XABC \r\n").key_of(5), 0xabcU);
 
-    const MKeys keys = parse_m_keys("0x1 0x0000000000000009\n\n0x2 0x7\n\n0x3 0x7\n");
-    EXPECT_EQ(keys.key_for(1), 9U);
-    EXPECT_EQ(keys.key_for(99), 7U);
+    const MKeys keys = parse_m_keys("0x1 0x0000000000000009\n\n0x2 0x7\n\n0x3 0x7\n0x1:2 0x3:1\n");
+    EXPECT_EQ(keys.key_of(1), 9U);
+    EXPECT_THAT(keys.by_likelihood(), ElementsAre(7U, 9U));
+    EXPECT_EQ(keys.neighbours.at({1, 2}), 3U);
 }
 
 TEST(MKeys, StayOutOfErrors)
 {
     for (const char *file : {"0x5ec7e7z", "0x1 5ec7e7", "5ec7e7 0x1", "0x1\n0x5ec7e7", "0123"})
         EXPECT_THAT(error_of(parse_m_keys, file), AllOf(HasSubstr("line "), Not(HasSubstr("5ec"))));
-    EXPECT_THAT(error_of(parse_m_keys, "# none\n"), HasSubstr("no key"));
 }
 
 const std::string saved = R"({"schema_version": 1, "later": [], "links": [
@@ -101,10 +133,10 @@ const std::string saved = R"({"schema_version": 1, "later": [], "links": [
 
 TEST(SavedSweep, NeedsOnlyLinks)
 {
-    const Topology topology = parse_saved_sweep("\uFEFF" + saved);
+    const Subnet subnet = parse_saved_sweep("\uFEFF" + saved).subnets.at(0);
 
-    EXPECT_EQ(topology.links, (std::vector<Link>{{{1, 1}, {2, 3}}}));
-    EXPECT_EQ(topology.names, (NameMap{{2, "b\\x1b"}}));
+    EXPECT_EQ(subnet.links(), (std::vector<Link>{{{1, 1}, {2, 3}}}));
+    EXPECT_EQ(subnet.nodes.at(2).name, "b\\x1b");
 }
 
 TEST(SavedSweep, SaysWhatIsWrong)
@@ -134,7 +166,7 @@ TEST(Parsers, GiveAResultOrAPrintableErrorForAnyBytes)
             file.replace(random() % file.size(), random() % 3, 1 + random() % 2, char(random()));
 
         for (const std::string &error :
-             {error_of(parse_name_map, file), error_of(parse_thresholds, file),
+             {error_of(parse_name_map, file), error_of(thresholds_of, file),
               error_of(parse_m_keys, file), error_of(parse_saved_sweep, file)})
             ASSERT_EQ(printable(error), error);
     }

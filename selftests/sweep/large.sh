@@ -14,7 +14,7 @@ ports_with_errors() {
 vhca-fattree --radix $radix $hosts >large.net
 "$UDLINK_SRC/selftests/vhca/fabric-down"
 check "ibsim takes the topology" "$UDLINK_SRC/selftests/vhca/fabric-up" large.net
-check "OpenSM configures it" vhca configure
+check "OpenSM starts" vhca sm-start
 
 plant spine31 30 PortCounters.PortXmitDiscards=65535
 plant host1792 1 PortCounters.SymbolErrorCounter=7 PortCountersExtended.PortRcvData=$((1 << 40))
@@ -31,6 +31,7 @@ check "perfquery reads the same counters on every switch, and on every 128th hos
 check "it writes metrics" exits 1 out "${sweep[@]}" --format prometheus --output large.prom
 check "promtool accepts them" promtool check metrics <large.prom
 
+check "OpenSM ends" vhca sm-stop
 vhca-console 'Unlink "spine20"[3]' 'Unlink "host700"'
 vhca silence host99 host1234
 check "a cut link and silent hosts are problems" \

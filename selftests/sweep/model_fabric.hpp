@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A fabric in memory with its own clock, for what ibsim cannot do: NDR, wide error counters,
-// M_Keys, broken agents, and timeouts that take no real time.
+// A fabric in memory with its own clock, for what ibsim cannot do: wide error counters,
+// broken agents, cables that lose a chosen share, and timeouts that take no real time.
 #pragma once
 
-#include "sweep/formats.hpp"
-#include "sweep/survey.hpp"
+#include "sweep/gather/gather.hpp"
+#include "sweep/judge/judge.hpp"
+#include "sweep/print/formats.hpp"
 
+#include <random>
 #include <set>
 
 namespace udlink::tool::sweep {
@@ -20,6 +22,10 @@ struct ModelPort {
     Fields mellanox;
     Fields narrow;
     Fields wide;
+    // By offset in the attribute, for what libibmad lacks.
+    std::map<size_t, uint8_t> info_bytes;
+    std::map<size_t, uint8_t> narrow_bytes;
+    unsigned loss = 0; // percent of the packets that arrive
 };
 
 struct ModelNode {
@@ -36,6 +42,12 @@ struct ModelNode {
     std::map<Attribute, uint16_t> refuses;
     unsigned busy_replies = 0;
     std::chrono::milliseconds delay{1};
+    std::optional<ManagerState> manager;
+    uint32_t counter_qpn = 1; // it redirects queries that come to another
+    bool adaptive = false;
+    std::vector<uint8_t> table;
+    SlToVl sl_to_vl{0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 7};
+    std::set<uint8_t> counter_sls; // on which queries have come
 
     void silence();
     [[nodiscard]] End end(uint8_t port) const { return {guid, port}; }
@@ -43,7 +55,7 @@ struct ModelNode {
 
 class ModelFabric : public Transport {
 public:
-    // The first node is the local one.
+    // The first node is the local one, and runs the master.
     ModelNode &add_host(const std::string &description, uint8_t ports = 1);
     ModelNode &add_switch(const std::string &description, uint8_t ports);
     static void link(ModelNode &a, uint8_t a_port, ModelNode &b, uint8_t b_port);
@@ -52,14 +64,23 @@ public:
     void add_tree(unsigned leaves, unsigned hosts_per_leaf, unsigned spines);
     ModelNode &operator[](const std::string &description);
 
+    // Fills the tables with shortest paths, spread evenly. Each sweep does, unless keep_routes.
+    void route();
+    Survey survey();
     Report sweep(const Site &site = {});
+    // As under --interval.
+    Report sweep_after(const Report &last, Seconds pause, const Site &site = {});
 
     [[nodiscard]] size_t capacity() const override { return window; }
     [[nodiscard]] Clock::time_point now() const override { return time; }
     void send(uint64_t id, const Query &query) override;
     void receive(Clock::duration limit, std::vector<Reply> &replies) override;
 
-    SurveyOptions options;
+    GatherOptions options;
+    bool keep_routes = false;
+    std::function<uint8_t(LidPair)> service_level = [](LidPair) { return 0; };
+    std::mt19937 random;
+    size_t key_violations = 0;
     size_t window = 256;
     // What each query takes on the local port, which they all share.
     std::chrono::milliseconds service_time{0};
@@ -76,14 +97,21 @@ private:
         const ModelNode *node;
     };
 
-    std::pair<ModelNode *, uint8_t> destination(const Query &query, Mad &mad);
-    static void answer(ModelNode &node, uint8_t entry, Attribute attribute, Mad &mad);
+    // A node, and the port by which a packet came in.
+    using Stop = std::pair<ModelNode *, uint8_t>;
+
+    [[nodiscard]] Stop cross(Stop from, uint8_t port);
+    [[nodiscard]] Stop follow_route(Mad &mad);
+    [[nodiscard]] Stop follow_tables(Stop from, Lid lid);
+    [[nodiscard]] Stop destination(const Query &query, Mad &mad);
+    [[nodiscard]] uint16_t status_of(ModelNode &node, const Query &query, Mad &mad) const;
+    void answer(ModelNode &node, uint8_t entry, Attribute attribute, Mad &mad) const;
+    void route_to(const ModelNode &target);
     void note_load(const Pending &added);
 
     std::deque<ModelNode> nodes_;
     Clock::time_point port_free_at_;
     uint16_t next_lid_ = 1;
-    std::map<uint16_t, std::pair<ModelNode *, uint8_t>> lids_;
     std::multimap<Clock::time_point, Pending> pending_;
 };
 

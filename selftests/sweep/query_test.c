@@ -205,8 +205,8 @@ static const char *attributes_allowed(FIXTURE_DATA(query) *self, uint8_t mgmt_cl
 
 TEST_F(query, only_topology_and_counters_can_be_read)
 {
-	EXPECT_STREQ("10 11 12 15 33 ff90", attributes_allowed(self, DIRECTED));
-	EXPECT_STREQ("10 11 12 15 33 ff90", attributes_allowed(self, LID_ROUTED));
+	EXPECT_STREQ("10 11 12 15 17 19 20 33 ff20 ff90", attributes_allowed(self, DIRECTED));
+	EXPECT_STREQ("10 11 12 15 17 19 20 33 ff20 ff90", attributes_allowed(self, LID_ROUTED));
 	EXPECT_STREQ("1 12 15 16 1d 1f 36 37", attributes_allowed(self, PERFORMANCE));
 }
 

@@ -1,53 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Discovery, counters, limits and verdicts, on the model fabric.
-#include "model_fabric.hpp"
-
-#include <gmock/gmock.h>
-
-#include <random>
+#include "rig.hpp"
 
 namespace udlink::tool::sweep {
 namespace {
 
-using namespace std::chrono_literals;
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
-
 constexpr double retry_cycle = 3;
-
-std::vector<std::string> problems(const Report &report)
-{
-    std::vector<std::string> lines;
-
-    for (const Problem &problem : report.problems)
-        lines.push_back(std::string(name_of(problem.kind)) + ' ' + problem.at.name + ':' +
-                        std::to_string(problem.at.port) + ' ' +
-                        (problem.far ? problem.far->name : "-") + ' ' + problem.detail);
-    return lines;
-}
 
 std::optional<uint64_t> counter(const Report &report, End end, std::string_view name)
 {
-    const Counters &counters = report.fabric.port(end).counters;
+    const Counters &counters = subnet_of(report).port(end).counters;
 
     for (size_t i = 0; i < counter_count; ++i)
         if (counter_kinds[i].name() == name && counters.present[i])
             return counters.values[i];
     return std::nullopt;
 }
-
-struct Tree : testing::Test {
-    Tree() { model.add_tree(3, 2, 2); }
-
-    // Both ends of the link between host1 and leaf0.
-    void set_link(const Fields &fields)
-    {
-        model["host1"].ports[1].info = model["leaf0"].ports[2].info = fields;
-    }
-
-    ModelFabric model;
-};
 
 TEST_F(Tree, IsHealthyWithUncabledAndDisabledPorts)
 {
@@ -56,11 +24,11 @@ TEST_F(Tree, IsHealthyWithUncabledAndDisabledPorts)
     const Report report = model.sweep();
 
     EXPECT_THAT(problems(report), IsEmpty());
-    EXPECT_EQ(report.fabric.nodes.size(), 11U);
-    EXPECT_EQ(report.summary.links, 12U);
-    EXPECT_EQ(report.summary.ports_read, 27U);
-    EXPECT_EQ(report.summary.ports_uncabled, 2U);
-    EXPECT_EQ(report.summary.ports_disabled, 1U);
+    EXPECT_EQ(subnet_of(report).nodes.size(), 11U);
+    EXPECT_EQ(Summary(subnet_of(report)).links, 12U);
+    EXPECT_EQ(Summary(subnet_of(report)).ports_read, 27U);
+    EXPECT_EQ(Summary(subnet_of(report)).ports_uncabled, 2U);
+    EXPECT_EQ(Summary(subnet_of(report)).ports_disabled, 1U);
 }
 
 TEST(Discovery, FindsEveryLinkOfRandomFabrics)
@@ -100,8 +68,10 @@ TEST(Discovery, FindsEveryLinkOfRandomFabrics)
             cable(*node, port);
         }
 
+        // Shortest paths on such a tangle do make credit loops.
+        model.options.read_routes = false;
         const Report report = model.sweep();
-        ASSERT_EQ(report.fabric.links(), std::vector(cabled.begin(), cabled.end())) << seed;
+        ASSERT_EQ(subnet_of(report).links(), std::vector(cabled.begin(), cabled.end())) << seed;
         ASSERT_THAT(problems(report), IsEmpty()) << seed;
     }
 }
@@ -114,7 +84,7 @@ TEST(Discovery, WorksBackToBackAndFromASwitch)
 
         ModelFabric::link(local, 1, model.add_host("b"), 1);
         const Report report = model.sweep();
-        EXPECT_EQ(report.summary.links, 1U);
+        EXPECT_EQ(Summary(subnet_of(report)).links, 1U);
         EXPECT_THAT(problems(report), IsEmpty());
     }
 }
@@ -130,7 +100,7 @@ TEST(Discovery, StopsWhereADirectedRouteEnds)
         last = &next;
     }
     const Report report = model.sweep();
-    EXPECT_EQ(report.fabric.nodes.size(), 64U);
+    EXPECT_EQ(subnet_of(report).nodes.size(), 64U);
     EXPECT_THAT(problems(report), ElementsAre(HasSubstr("too far")));
 }
 
@@ -276,94 +246,22 @@ TEST_F(Tree, SparesAQueryAPortIfTrafficIsNotShown)
     const Report brief = model.sweep();
 
     EXPECT_EQ(problems(brief), problems(full));
-    EXPECT_EQ(brief.summary.ports_read, full.summary.ports_read);
-    EXPECT_EQ(brief.fabric.queries, full.fabric.queries - full.summary.ports_read);
+    EXPECT_EQ(Summary(subnet_of(brief)).ports_read, Summary(subnet_of(full)).ports_read);
+    EXPECT_EQ(subnet_of(brief).queries,
+              subnet_of(full).queries - Summary(subnet_of(full)).ports_read);
 }
 
 TEST_F(Tree, AppliesThresholds)
 {
-    Site site;
-
     model["host1"].ports[1].narrow = {{IB_PC_ERR_SYM_F, 10}, {IB_PC_XMT_WAIT_F, 1001}};
     EXPECT_THAT(problems(model.sweep()), ElementsAre("errors host1:1 leaf0 SymbolErrorCounter 10"));
 
-    site.thresholds =
-        parse_thresholds("SymbolErrorCounter=10\nPortXmitWait=1000\nLocalLinkIntegrityErrors=99");
+    const Site site =
+        site_with("SymbolErrorCounter=10\nPortXmitWait=1000\nLocalLinkIntegrityErrors=99");
     model["host1"].ports[1].narrow[IB_PC_ERR_LOCALINTEG_F] = 15;
     EXPECT_THAT(problems(model.sweep(site)),
                 ElementsAre("errors host1:1 leaf0 LocalLinkIntegrityErrors 15 (saturated), "
                             "PortXmitWait 1001"));
-}
-
-TEST_F(Tree, UsesEachPortsMKey)
-{
-    for (const char *name : {"host0", "leaf0", "host1"})
-        model[name].m_key = 0x1234;
-    ModelFabric::unlink(model["leaf0"], 3);
-    ModelFabric::unlink(model["leaf0"], 4);
-    EXPECT_THROW(model.sweep(), std::runtime_error);
-
-    model.options.local_port_guid = model["host0"].guid + 1;
-    model["host0"].m_key = 7;
-    model.options.keys = parse_m_keys("0x1234\n" + guid_text(model["host0"].guid + 1) + " 7");
-    EXPECT_THAT(problems(model.sweep()), IsEmpty());
-}
-
-TEST_F(Tree, NamesWhatIsMissingSinceASavedSweep)
-{
-    Site site;
-
-    site.expected = parse_saved_sweep(format_json(model.sweep()));
-    EXPECT_THAT(problems(model.sweep(site)), IsEmpty());
-
-    ModelFabric::unlink(model["host2"], 1);
-    ModelFabric::unlink(model["host3"], 1);
-    ModelFabric::link(model["host3"], 1, model["leaf1"], 5);
-    model["host5"].silence();
-    EXPECT_THAT(problems(model.sweep(site)),
-                ElementsAre(HasSubstr("missing host3:1 leaf1 the port now leads to"),
-                            "missing leaf1:1 host2 the port is polling",
-                            "missing leaf2:2 host5 the port is up",
-                            HasSubstr("silent leaf2:2 host5 no answer to NodeInfo")));
-}
-
-TEST_F(Tree, ShowsRatesButNotForClearedOrSaturatedCounters)
-{
-    Fields &fields = model["host1"].ports[1].narrow;
-
-    fields = {{IB_PC_ERR_SYM_F, 10}, {IB_PC_ERR_RCV_F, 9}, {IB_PC_LINK_DOWNED_F, 200}};
-    const Report before = model.sweep();
-    fields = {{IB_PC_ERR_SYM_F, 60},
-              {IB_PC_ERR_RCV_F, 1},
-              {IB_PC_LINK_DOWNED_F, 255},
-              {IB_PC_XMT_WAIT_F, 5}};
-    model.time = Clock::time_point(10s);
-    Report after = model.sweep();
-    after.changes = compare(before, after, {});
-
-    EXPECT_EQ(after.changes->counters.size(), 3U);
-    const std::string text = format_changes(after);
-    EXPECT_THAT(text, HasSubstr("SymbolErrorCounter +50 (5.0/s): \"host1\""));
-    EXPECT_THAT(text, HasSubstr("PortRcvErrors was cleared"));
-    EXPECT_THAT(text, HasSubstr("LinkDownedCounter is saturated"));
-}
-
-TEST_F(Tree, ShowsLinksAndProblemsThatComeAndGo)
-{
-    const Report whole = model.sweep();
-    ModelFabric::unlink(model["leaf2"], 4);
-    set_link({{IB_PORT_LINK_WIDTH_ACTIVE_F, 1}});
-    const Report cut = model.sweep();
-
-    const Changes worse = compare(whole, cut, {});
-    ASSERT_EQ(worse.links_lost.size(), 1U);
-    EXPECT_EQ(worse.links_lost[0].second.name, "spine1");
-    EXPECT_EQ(worse.appeared.size(), 1U);
-    EXPECT_TRUE(worse.links_gained.empty() && worse.resolved.empty());
-
-    const Changes better = compare(cut, whole, {});
-    EXPECT_EQ(better.links_gained.size(), 1U);
-    EXPECT_EQ(better.resolved.size(), 1U);
 }
 
 struct LargeTree : testing::Test {
@@ -374,6 +272,8 @@ struct LargeTree : testing::Test {
 
 TEST_F(LargeTree, FillsItsLimitsAndNoMore)
 {
+    // Or the wait for paths would hold the counters back.
+    model["host0"].manager.reset();
     model.sweep();
     EXPECT_EQ(model.most_smps, 16U);
     EXPECT_EQ(model.most_at_one_agent, 4U);
@@ -400,7 +300,7 @@ TEST_F(LargeTree, ASlowPortIsNotGivenMore)
 
 TEST_F(LargeTree, SilentHostsCostOneRetryCycle)
 {
-    const double healthy = model.sweep().fabric.duration.count();
+    const double healthy = subnet_of(model.sweep()).duration.count();
 
     // First spread out, and then a whole rack as well.
     for (const int stride : {50, 1}) {
@@ -408,14 +308,14 @@ TEST_F(LargeTree, SilentHostsCostOneRetryCycle)
             model["host" + std::to_string(i * stride)].silence();
         const Report report = model.sweep();
         EXPECT_EQ(report.problems.size(), stride == 1 ? 78U : 39U);
-        EXPECT_EQ(report.fabric.nodes.size() + report.problems.size(), 2054U);
-        EXPECT_LT(report.fabric.duration.count(), healthy + 1.5 * retry_cycle);
+        EXPECT_EQ(subnet_of(report).nodes.size() + report.problems.size(), 2054U);
+        EXPECT_LT(subnet_of(report).duration.count(), healthy + 1.5 * retry_cycle);
     }
 }
 
 TEST_F(LargeTree, AnAgentThatFallsSilentCostsOneRetryCycle)
 {
-    const double healthy = model.sweep().fabric.duration.count();
+    const double healthy = subnet_of(model.sweep()).duration.count();
 
     model["leaf3"].ignores = {Attribute::port_counters, Attribute::port_counters_extended};
     model["leaf4"].ignores = {Attribute::class_port_info};
@@ -426,8 +326,8 @@ TEST_F(LargeTree, AnAgentThatFallsSilentCostsOneRetryCycle)
     EXPECT_THAT(problems(report), ElementsAre("silent :0 - no answer to PortInfo",
                                               "silent leaf3:0 - no answer to PortCounters",
                                               "silent leaf4:0 - no answer to ClassPortInfo"));
-    EXPECT_EQ(report.summary.links, 2200U);
-    EXPECT_LT(report.fabric.duration.count(), healthy + 1.5 * retry_cycle);
+    EXPECT_EQ(Summary(subnet_of(report)).links, 2200U);
+    EXPECT_LT(subnet_of(report).duration.count(), healthy + 1.5 * retry_cycle);
 }
 
 TEST_F(LargeTree, IsDrawnInAFewBoxesWithItsProblemsApart)
@@ -466,7 +366,7 @@ TEST_F(Tree, DescriptionsStayText)
     const std::string tail = R"(\\x0a\\x1b[2J\\xff\\xc2\\x9b\\xe2\\x80\\xae)"
                              "\u00e9";
 
-    EXPECT_EQ(report.fabric.nodes.at(guid).description, full);
+    EXPECT_EQ(subnet_of(report).nodes.at(guid).description, full);
     EXPECT_THAT(format_json(report), HasSubstr(R"("a\"b\\N&lt;)" + tail + '"'));
     EXPECT_THAT(format_prometheus(report), HasSubstr(R"(name="a\"b\\N&lt;)" + tail + '"'));
     EXPECT_THAT(format_dot(report, true), HasSubstr(R"("a\"b\\N&amp;lt;)" + tail + "\\n"));
@@ -488,8 +388,6 @@ struct NoisyFabric : ModelFabric {
             while (reply.id && random() % 3 == 0)
                 reply.mad[IB_SMP_DATA_OFFS + random() % IB_SMP_DATA_SIZE] = random();
     }
-
-    std::mt19937 random;
 };
 
 TEST(Discovery, AnyRepliesGiveAReportThatCanBeReadBack)
@@ -500,7 +398,9 @@ TEST(Discovery, AnyRepliesGiveAReportThatCanBeReadBack)
         model.add_tree(3, 2, 2);
 
         const Report report = model.sweep();
-        ASSERT_EQ(parse_saved_sweep(format_json(report)).links, report.fabric.links()) << seed;
+        ASSERT_EQ(parse_saved_sweep(format_json(report)).subnets.at(0).links(),
+                  subnet_of(report).links())
+            << seed;
         for (const std::string &text :
              {format_text(report), format_prometheus(report), format_dot(report, true)})
             ASSERT_TRUE(std::ranges::none_of(text, [](uint8_t c) { return c < ' ' && c != '\n'; }));

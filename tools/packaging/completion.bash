@@ -29,7 +29,7 @@ _udlink() {
 		*' DEVICE'*) words=$(_udlink_ports) ;;
 		*' FILE'*) compopt -o default && return ;;
 		*'{'*'}'*) words=${option#*\{} && words=${words%%\}*} && words=${words//,/ } ;;
-		*' N '* | *' SECONDS'* | *' BYTES'* | *' PERCENT'*) return ;;
+		*' N '* | *' NODE'* | *' SECONDS'* | *' BYTES'* | *' PERCENT'*) return ;;
 		*) words=$(sed -n 's/^  \(-.,\)\?\(--[a-z-]*\).*/\2/p' <<<"$help") ;;
 		esac
 	fi

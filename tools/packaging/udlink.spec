@@ -13,7 +13,7 @@ Summary:        InfiniBand and RoCE datagrams through shared rings
 License:        GPL-2.0-only OR BSD-2-Clause
 Source0:        udlink-%{version}.tar
 BuildRequires:  cmake >= 3.20, ninja-build, gcc-c++, pkgconfig
-BuildRequires:  cli11-devel, fmt-devel, json-devel, libfabric-devel >= 1.17, libnl3-devel
+BuildRequires:  cli11-devel, fmt-devel, json-devel, libfabric-devel >= 1.17, libnl3-devel, libunistring-devel
 BuildRequires:  rdma-core-devel
 
 %description

@@ -28,7 +28,7 @@ struct Subcommand {
     Options &options;
 };
 
-// Every subcommand's options have a device.
+// Every subcommand's options have a device, or several.
 template <typename Options>
 Subcommand<Options> add_subcommand(CLI::App &parent, Action &action, const char *name,
                                    int (*function)(const Options &), const char *help)
@@ -36,7 +36,13 @@ Subcommand<Options> add_subcommand(CLI::App &parent, Action &action, const char 
     const auto options = std::make_shared<Options>();
     CLI::App &app = *parent.add_subcommand(name, help);
     app.callback([=, &action] { action = [=] { return function(*options); }; });
-    app.add_option("-d,--device", options->device, "The port to use")->type_name("DEVICE[:PORT]");
+    CLI::Option *device = nullptr;
+    if constexpr (requires { options->devices; })
+        device = app.add_option("-d,--device", options->devices, "A port to use; may be repeated")
+                     ->allow_extra_args(false);
+    else
+        device = app.add_option("-d,--device", options->device, "The port to use");
+    device->type_name("DEVICE[:PORT]");
     return {app, *options};
 }
 
@@ -161,24 +167,39 @@ void add_sweep_limits(CLI::App &app, sweep::Limits &limits)
 
 void add_sweep(CLI::App &parent, Action &action)
 {
-    auto [app, options] = add_subcommand(parent, action, "sweep", sweep::run_sweep,
-                                         "Check a whole fabric's links and port counters");
+    auto [app, options] =
+        add_subcommand(parent, action, "sweep", sweep::run_sweep,
+                       "Check the links, managers, routes and counters of whole subnets");
     const auto add_file = [&app = app](const char *names, std::string &path, const char *help) {
         const auto named = [](const std::string &text) { return text.empty() ? "no name" : ""; };
-        app.add_option(names, path, help)->type_name("FILE")->check(named);
+        return app.add_option(names, path, help)->type_name("FILE")->check(named);
     };
-    add_choice(app, "--format", options.format, {"text", "json", "prometheus", "dot"},
-               "How to print the report")
+    add_choice(app, "--format", options.format, sweep::format_names(), "How to print the report")
         ->excludes(add_json(app, options.json));
     app.add_flag("--no-fold", options.no_fold, "In a picture, give every node its own box");
     add_file("-o,--output", options.output, "Replace this file with the report, atomically");
     add_file("--expect", options.expect, "Name the links missing since this JSON report");
+    CLI::Option *from = add_file("--from", options.from, "Judge this JSON report, with no adapter")
+                            ->excludes("--device");
+    CLI::Option *since =
+        add_file("--since", options.since, "Take this JSON report for the sweep before");
+    CLI::Option *state =
+        add_file("--state", options.state, "Remember lost links and counters in this file")
+            ->excludes(since);
+    app.add_flag("--accept", options.accept,
+                 "Do not sweep, but accept what --state has as lost or down")
+        ->needs(state);
+    app.add_option("--mute", options.mutes,
+                   "Report no problem of this node or port; may be repeated")
+        ->type_name("NODE[:PORT]")
+        ->allow_extra_args(false);
+    app.add_flag("--no-routes", options.no_routes, "Do not read the forwarding tables");
     add_file("--thresholds", options.thresholds, "Error thresholds, as for ibqueryerrors");
     add_file("--node-name-map", options.node_name_map, "Names of nodes, as for ibnetdiscover");
     add_file("--m-key-file", options.m_key_file, "The fabric's M_Key, or OpenSM's guid2mkey");
     CLI::Option *interval = add_number(app, "-i,--interval", options.interval, 0.01, one_day,
                                        "SECONDS", "Repeat, and show what changed");
-    interval->default_str("");
+    interval->default_str("")->excludes(from);
     add_number(app, "-c,--count", options.count, 0, UINT32_MAX, "N",
                "Sweeps to make; 0 is until interrupted")
         ->needs(interval);

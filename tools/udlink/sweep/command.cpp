@@ -1,147 +1,275 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Gather, judge, print.
 #include "command.hpp"
 
 #include "../command.hpp"
 #include "files.hpp"
-#include "formats.hpp"
-#include "mad_transport.hpp"
-#include "survey.hpp"
+#include "gather/local_ports.hpp"
+#include "input/saved_sweep.hpp"
+#include "input/site_files.hpp"
+#include "judge/judge.hpp"
+#include "print/formats.hpp"
+#include "progress.hpp"
+#include "state.hpp"
 
-#include <fmt/core.h>
-#include <unistd.h>
+#include <fmt/format.h>
 
-#include <cstdio>
+#include <filesystem>
+#include <utility>
 
 namespace udlink::tool::sweep {
 namespace {
 
+namespace fs = std::filesystem;
+
+// Where infiniband-diags looks.
+constexpr const char *site_name_map = "/etc/rdma/ib-node-name-map";
+constexpr const char *site_thresholds = "/etc/infiniband-diags/error_thresholds";
+
 struct Interrupted {};
 
-// A line on the terminal, which is gone when the sweep ends.
-class Progress {
-public:
-    Progress() = default;
-    Progress(const Progress &) = delete;
-    ~Progress() { draw(""); }
-
-    void update(size_t nodes, uint64_t sent, size_t unfinished)
-    {
-        if (!on_terminal_ || Clock::now() < next_)
-            return;
-        next_ = after(Clock::now(), 0.1);
-        draw(fmt::format("Sweeping: {} nodes, {} queries sent, {} pending", nodes, sent,
-                         unfinished));
-    }
-
-private:
-    void draw(std::string_view line)
-    {
-        if (width_ || !line.empty())
-            std::fputs(fmt::format("\r{:{}}\r", line, std::max(width_, line.size())).c_str(),
-                       stderr);
-        width_ = line.size();
-    }
-
-    bool on_terminal_ = isatty(STDERR_FILENO);
-    Clock::time_point next_;
-    size_t width_ = 0;
+struct Format {
+    std::string_view name;
+    bool shows_traffic;
+    std::string (*render)(const Report &, const SweepOptions &);
 };
 
-template <typename Result>
-Result load(const std::string &path, Result (*parse)(std::string_view))
+constexpr Format formats[] = {
+    {"text", false, [](const Report &report, const SweepOptions &) { return format_text(report); }},
+    {"json", true, [](const Report &report, const SweepOptions &) { return format_json(report); }},
+    {"prometheus", true,
+     [](const Report &report, const SweepOptions &) { return format_prometheus(report); }},
+    {"dot", false,
+     [](const Report &report, const SweepOptions &options) {
+         return format_dot(report, !options.no_fold);
+     }},
+};
+
+const Format &format_of(const SweepOptions &options)
+{
+    return *std::ranges::find(formats, options.json ? "json" : options.format, &Format::name);
+}
+
+// As in infiniband-diags, a bad file that nobody asked for does not stop the sweep.
+template <typename Parse>
+auto load_site_file(const std::string &path, const char *usual_path, Parse parse)
+{
+    try {
+        if (std::error_code error; !path.empty() || fs::exists(usual_path, error))
+            return load(path.empty() ? usual_path : path, parse);
+    } catch (const std::runtime_error &error) {
+        if (!path.empty())
+            throw;
+        warn(fmt::format("{}; going on without it", error.what()));
+    }
+    return parse("");
+}
+
+Site load_site(const SweepOptions &options)
+{
+    std::vector<std::string> warnings;
+    Site site{.names = load_site_file(options.node_name_map, site_name_map, parse_name_map),
+              .thresholds = load_site_file(
+                  options.thresholds, site_thresholds,
+                  [&](std::string_view file) { return parse_thresholds(file, warnings); }),
+              .plan = {}};
+
+    for (const std::string &warning : warnings)
+        warn(fmt::format(
+            "{}: {}", options.thresholds.empty() ? site_thresholds : options.thresholds, warning));
+    for (const std::string &mute : options.mutes)
+        site.thresholds.mutes.push_back(parse_mute(mute));
+    return site;
+}
+
+// OpenSM keeps the cabling beside the keys, for the same reason.
+MKeys load_keys(const std::string &path)
 {
     if (path.empty())
         return {};
 
-    const std::string contents = read_file(path);
-    try {
-        return parse(contents);
-    } catch (const std::runtime_error &error) {
-        throw std::runtime_error(fmt::format("{}: {}", path, error.what()));
+    const fs::path neighbours = fs::path(path).replace_filename("neighbors");
+    MKeys keys = load(path, parse_m_keys);
+    if (keys.empty())
+        throw std::runtime_error(path + ": it holds no key");
+    if (std::error_code error; fs::exists(neighbours, error))
+        keys.neighbours.merge(load(neighbours, parse_m_keys).neighbours);
+    return keys;
+}
+
+class Sweeper {
+public:
+    explicit Sweeper(const SweepOptions &options);
+
+    // Returns the exit status.
+    int sweep_once();
+
+private:
+    void load_expected();
+    [[nodiscard]] Survey gather();
+    [[nodiscard]] Report judge_and_remember(Survey survey);
+    void publish(const Report &report) const;
+
+    const SweepOptions &options_;
+    Site site_;
+    MKeys keys_;
+    std::optional<Report> last_;     // to show changes against
+    std::optional<Survey> expected_; // if the plan is a saved sweep, until there is a later one
+    bool published_ = false;
+};
+
+Sweeper::Sweeper(const SweepOptions &options)
+    : options_(options), site_(load_site(options)), keys_(load_keys(options.m_key_file))
+{
+    if (!options.expect.empty())
+        load_expected();
+    if (!options.since.empty()) {
+        Survey since = load(options.since, parse_saved_sweep);
+
+        accept(since);
+        last_ = judge(std::move(since), nullptr, site_);
     }
 }
 
-Guid port_guid(const udlink_port_info &port)
+void Sweeper::load_expected()
 {
-    Guid guid = 0;
+    Survey &saved = expected_.emplace(load(options_.expect, parse_saved_sweep));
 
-    for (const uint8_t byte : std::span(port.gid).last<sizeof(Guid)>())
-        guid = guid << 8 | byte;
-    return guid;
+    accept(saved);
+    for (const Subnet &subnet : saved.subnets)
+        for (const auto &[a, b] : subnet.links())
+            site_.plan.links.push_back({subnet.place(a), subnet.place(b)});
 }
 
-bool shows_traffic(const SweepOptions &options)
+Survey Sweeper::gather()
 {
-    return options.json || options.format == "json" || options.format == "prometheus";
-}
-
-Fabric sweep_once(MadTransport &transport, const SweepOptions &options, const MKeys &keys)
-{
-    const udlink_port_info port = transport.port();
+    // The ports and the neighbours that a service knew before its restart.
+    const std::optional<Survey> stored =
+        last_ || options_.state.empty() ? std::nullopt : StateFile(options_.state).read();
+    const Survey *earlier = last_ ? &last_->survey : stored ? &*stored : nullptr;
     Progress progress;
+    GatherOptions how{.limits = options_.limits,
+                      .keys = keys_,
+                      .read_traffic = format_of(options_).shows_traffic,
+                      .read_routes = !options_.no_routes,
+                      .progress = [&](size_t nodes, uint64_t sent, size_t unfinished) {
+                          if (interrupted())
+                              throw Interrupted();
+                          progress.update([&] {
+                              return fmt::format("Sweeping: {} nodes, {} queries sent, {} pending",
+                                                 nodes, sent, unfinished);
+                          });
+                      }};
 
-    return survey(transport, {.limits = options.limits,
-                              .keys = keys,
-                              .local_port_guid = port_guid(port),
-                              .read_counters = bool(port.flags & UDLINK_PORT_ACTIVE),
-                              .read_traffic = shows_traffic(options),
-                              .progress = [&](size_t nodes, uint64_t sent, size_t unfinished) {
-                                  if (interrupted())
-                                      throw Interrupted();
-                                  progress.update(nodes, sent, unfinished);
-                              }});
+    for (const Survey *known : {earlier, expected_ ? &std::as_const(*expected_) : nullptr})
+        if (known && !keys_.empty())
+            how.keys.learn_neighbours(*known);
+    return gather_survey(options_.devices, earlier, how);
 }
 
-std::string render(const Report &report, const SweepOptions &options)
+Report Sweeper::judge_and_remember(Survey survey)
 {
-    if (options.json || options.format == "json")
-        return format_json(report);
-    if (options.format == "prometheus")
-        return format_prometheus(report);
-    if (options.format == "dot")
-        return format_dot(report, !options.no_fold);
-    // A terminal still shows the first report. A file does not.
-    return report.changes && options.output.empty() ? format_changes(report) : format_text(report);
+    std::optional<StateFile> state;
+    // It is read each time, since the operator may have accepted something.
+    const std::optional<Survey> stored =
+        options_.state.empty() ? std::nullopt : state.emplace(options_.state).read();
+    const Survey *earlier = stored ? &*stored : last_ && !state ? &last_->survey : nullptr;
+
+    if (earlier) {
+        remember(survey, *earlier, site_.thresholds);
+    } else if (expected_) {
+        earlier = &*expected_;
+        remember(survey, *earlier, site_.thresholds);
+        // What is missing from a plan is for the plan's judgement to tell.
+        for (Subnet &subnet : survey.subnets)
+            subnet.lost.clear();
+    }
+
+    Report report = judge(std::move(survey), earlier, site_);
+    if (state)
+        state->write(report);
+    return report;
 }
 
-void publish(const Report &report, const SweepOptions &options)
+void Sweeper::publish(const Report &report) const
 {
-    if (options.output.empty())
-        print(render(report, options));
+    const Format &format = format_of(options_);
+
+    if (!options_.output.empty())
+        replace_file(options_.output, format.render(report, options_));
+    else if (published_ && format.name == "text")
+        print(format_changes(report)); // A terminal still shows the first report.
     else
-        replace_file(options.output, render(report, options));
+        print(format.render(report, options_));
+}
+
+int Sweeper::sweep_once()
+{
+    Report report = judge_and_remember(
+        options_.from.empty() ? gather() : load(options_.from, parse_saved_sweep));
+    const int status = report.problems.empty() ? exit_ok : exit_problem;
+
+    if (last_)
+        report.changes = compare(*last_, report, site_);
+    publish(report);
+    published_ = true;
+    last_ = std::move(report);
+    expected_.reset();
+    return status;
+}
+
+int accept_state(const SweepOptions &options)
+{
+    const Site site = load_site(options);
+    const StateFile state(options.state);
+    std::optional<Survey> survey = state.read();
+
+    if (!survey)
+        throw std::runtime_error(options.state + ": no sweep has left anything there to accept");
+
+    size_t links = 0;
+    for (const Subnet &subnet : survey->subnets)
+        links += subnet.lost.size();
+    accept(*survey);
+    state.write(judge(std::move(*survey), nullptr, site));
+    print(fmt::format("Accepted {}, and the ports that are down.\n",
+                      count_of(links, "lost link", "lost links")));
+    return exit_ok;
 }
 
 } // namespace
 
+std::vector<std::string> format_names()
+{
+    std::vector<std::string> names;
+
+    for (const Format &format : formats)
+        names.emplace_back(format.name);
+    return names;
+}
+
 int run_sweep(const SweepOptions &options)
 {
-    const Site site{.names = load(options.node_name_map, parse_name_map),
-                    .thresholds = load(options.thresholds, parse_thresholds),
-                    .expected = load(options.expect, parse_saved_sweep)};
-    const MKeys keys = load(options.m_key_file, parse_m_keys);
-    MadTransport transport(options.device, !options.m_key_file.empty(), options.limits);
-    std::optional<Report> last;
+    if (options.accept)
+        return accept_state(options);
 
+    Sweeper sweeper(options);
+    std::optional<int> status;
     catch_interrupts();
     try {
         for (uint64_t done = 1;; ++done) {
             const Clock::time_point next = after(Clock::now(), options.interval);
-            Report report = make_report(sweep_once(transport, options, keys), site);
 
-            if (last)
-                report.changes = compare(*last, report, site);
-            publish(report, options);
-            last = std::move(report);
+            status = sweeper.sweep_once();
             if (options.interval == 0 || done == options.count || !sleep_until(next))
                 break;
         }
     } catch (const Interrupted &) {
         // The last whole sweep stands.
     }
-    if (!last)
+    if (!status)
         throw std::runtime_error("interrupted before the sweep was complete");
-    return last->problems.empty() ? exit_ok : exit_problem;
+    return *status;
 }
 
 } // namespace udlink::tool::sweep

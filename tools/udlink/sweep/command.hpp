@@ -2,20 +2,27 @@
 // udlink sweep
 #pragma once
 
-#include "limits.hpp"
+#include "gather/limits.hpp"
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace udlink::tool::sweep {
 
 struct SweepOptions {
-    std::string device;
+    std::vector<std::string> devices;
+    std::string from;
     std::string format = "text";
     bool json = false;
     bool no_fold = false;
     std::string output;
     std::string expect;
+    std::string since;
+    std::string state;
+    bool accept = false;
+    bool no_routes = false;
+    std::vector<std::string> mutes;
     std::string thresholds;
     std::string node_name_map;
     std::string m_key_file;
@@ -24,6 +31,7 @@ struct SweepOptions {
     Limits limits;
 };
 
+[[nodiscard]] std::vector<std::string> format_names();
 [[nodiscard]] int run_sweep(const SweepOptions &options);
 
 } // namespace udlink::tool::sweep

@@ -61,10 +61,19 @@ inline constexpr size_t counter_count = counter_kinds.size();
 // A bit for each of counter_kinds.
 using CounterSet = std::bitset<counter_count>;
 
+// The place in counter_kinds.
+[[nodiscard]] constexpr size_t counter_index(MAD_FIELDS wide)
+{
+    size_t i = 0;
+
+    while (counter_kinds.at(i).wide != wide)
+        ++i;
+    return i;
+}
+
 struct Counters {
     std::array<uint64_t, counter_count> values{};
     CounterSet present;
-    CounterSet wide;
     CounterSet saturated; // stuck at the field's highest value until someone clears it
 };
 

@@ -52,6 +52,8 @@ std::string read_file(const std::string &path)
     char block[65536];
 
     check(bool(file), what);
+    if (struct stat status{}; !fstat(fileno(file.get()), &status))
+        contents.reserve(std::min<size_t>(status.st_size, largest_file));
     while (const size_t length = std::fread(block, 1, sizeof(block), file.get())) {
         if (contents.size() + length > largest_file)
             throw std::runtime_error(what + ": it is larger than 1 GiB");

@@ -23,14 +23,28 @@ constexpr auto lane_speeds = std::to_array<LaneSpeed>({
     {"EDR", 25},
     {"HDR", 50},
     {"NDR", 100},
+    {"XDR", 200},
 });
 
-bool best_is_less(uint8_t set, uint8_t other)
+bool best_is_less(uint16_t set, uint16_t other)
 {
     return set && std::bit_width(set) < std::bit_width(other);
 }
 
 } // namespace
+
+Rate Rate::of(unsigned lanes, std::string_view speed_name)
+{
+    Rate rate;
+
+    for (size_t i = 1; i < lane_counts.size(); ++i)
+        if (lane_counts[i] == lanes)
+            rate.widths = 1U << (i - 1);
+    for (size_t i = 1; i < lane_speeds.size(); ++i)
+        if (lane_speeds[i].name == speed_name)
+            rate.speeds = 1U << (i - 1);
+    return rate;
+}
 
 unsigned Rate::lanes() const
 {
@@ -59,7 +73,7 @@ bool Rate::is_below(const Rate &other) const
 
 Rate Rate::shared_with(const Rate &other) const
 {
-    return {uint8_t(widths & other.widths), uint8_t(speeds & other.speeds)};
+    return {uint8_t(widths & other.widths), uint16_t(speeds & other.speeds)};
 }
 
 } // namespace udlink::tool::sweep

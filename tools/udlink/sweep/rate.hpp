@@ -10,7 +10,7 @@ namespace udlink::tool::sweep {
 // Sets of widths and of speeds. In both, a higher bit is better, unlike in PortInfo.
 struct Rate {
     enum Width : uint8_t { x1 = 1, x2 = 2, x4 = 4, x8 = 8, x12 = 16 };
-    enum Speed : uint8_t {
+    enum Speed : uint16_t {
         sdr = 1,
         ddr = 2,
         qdr = 4,
@@ -18,12 +18,15 @@ struct Rate {
         fdr = 16,
         edr = 32,
         hdr = 64,
-        ndr = 128
+        ndr = 128,
+        xdr = 256
     };
-    static constexpr uint8_t extended_speeds = fdr | edr | hdr | ndr;
 
     uint8_t widths = 0;
-    uint8_t speeds = 0;
+    uint16_t speeds = 0;
+
+    // One width and one speed, as lanes() and speed_name() give them. What is unknown stays empty.
+    [[nodiscard]] static Rate of(unsigned lanes, std::string_view speed_name);
 
     // These describe the best of each set, and are 0 or "unknown" for an empty one.
     [[nodiscard]] unsigned lanes() const;

@@ -1,50 +1,112 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Judges a sweep, alone and against earlier ones.
+// What the judgements make of a survey, and what every format prints.
 #pragma once
 
-#include "site_files.hpp"
+#include "survey.hpp"
 
 namespace udlink::tool::sweep {
 
-// The cabling of a fabric, as a sweep saved it.
-struct Topology {
-    NameMap names;
-    std::vector<Link> links;
+// In the order of the report, and of problem_headings.
+enum class ProblemKind : uint8_t {
+    unswept,
+    manager,
+    duplicate_lid,
+    missing,
+    lossy,
+    dead,
+    unreachable,
+    forwarding_loop,
+    credit_loop,
+    inactive,
+    degraded,
+    errors,
+    silent,
+    faulty,
 };
-
-// An end with its node's name, which may no longer be in the fabric.
-struct Place : End {
-    std::string name;
-};
-
-// In the order of the report.
-enum class ProblemKind : uint8_t { missing, inactive, degraded, errors, silent, faulty };
 
 struct ProblemHeading {
     std::string_view key; // for programs
     std::string_view title;
+    std::string_view next; // what to do, unless the problem knows better
+    bool of_a_port = true; // so muting that port hides it
 };
 
 inline constexpr auto problem_headings = std::to_array<ProblemHeading>({
-    {"missing", "Missing links"},
-    {"inactive", "Links that are not active"},
-    {"degraded", "Links below the width or speed that both ends support"},
-    {"errors", "Ports with errors"},
-    {"silent", "Nodes that did not answer"},
-    {"faulty", "Nodes whose answers could not be used"},
+    {"unswept", "Local ports that could not be swept",
+     "Check its cable and its switch. If it is not in use, name the others with -d, or mute it."},
+    {"manager", "Subnet managers", "Start one subnet manager, or read its log.", false},
+    {"duplicate_lid", "Ports that share a LID",
+     "Look for a second manager or a LID set by hand, then have the manager sweep again.", false},
+    {"missing", "Missing links and nodes",
+     "Check the cable and the far end's power. If the change was meant, accept it."},
+    {"lossy", "Cables that drop packets",
+     "Disable the port, so that the manager routes around it, and replace the cable."},
+    {"dead", "Ports that are down after a failing link",
+     "Replace the cable. If the port is meant to be empty, clear its counters or mute it."},
+    {"unreachable", "Routes that do not arrive",
+     "Have the manager route again (kill -HUP for OpenSM), and read its log.", false},
+    {"forwarding_loop", "Forwarding loops",
+     "Have the manager route again (kill -HUP for OpenSM), and read its log.", false},
+    {"credit_loop", "Credit loops, which can deadlock",
+     "Use a routing engine that avoids them on this topology, such as updn, or dfsssp with QoS.",
+     false},
+    {"inactive", "Links that are not active",
+     "Read the manager's log. If the physical state is not up, reseat the cable."},
+    {"degraded", "Links below the width or speed that both ends support",
+     "Reseat or replace the cable, and check what both ports have enabled."},
+    {"errors", "Ports with errors",
+     "See with --interval whether they still rise. If so, reseat or replace the cable."},
+    {"silent", "Nodes that did not answer", "Check the node's driver and firmware, or restart it."},
+    {"faulty", "Nodes whose answers could not be used",
+     "Check the node's firmware, and that its GUID is its own."},
 });
+static_assert(problem_headings.size() == size_t(ProblemKind::faulty) + 1);
+
+[[nodiscard]] inline const ProblemHeading &heading_of(ProblemKind kind)
+{
+    return problem_headings.at(size_t(kind));
+}
 
 [[nodiscard]] inline std::string_view name_of(ProblemKind kind)
 {
-    return problem_headings.at(size_t(kind)).key;
+    return heading_of(kind).key;
 }
 
 struct Problem {
     ProblemKind kind;
     Place at;
-    std::optional<Place> far;
-    std::string detail;
-    bool beyond = false; // the node at fault is the far one
+    std::optional<Place> far{};
+    std::string detail{};
+    bool beyond = false;         // the node at fault is the far one
+    std::vector<Place> others{}; // what lies behind it, or the rest of its cycle
+    // Problems that this one causes, which are then left out.
+    std::vector<std::pair<ProblemKind, End>> explains{};
+    // These two are filled in if a judgement leaves them empty.
+    std::string next{};
+    std::string subnet{};
+};
+
+// Something that the verdict does not cover.
+struct Unchecked {
+    std::string text;
+    std::string subnet{};
+};
+
+// How many routes between hosts use each link that leads up from one tier of switches.
+struct UplinkLoad {
+    unsigned tier = 0; // 1 for leaves; 0 for links within a tier, as on a torus
+    size_t uplinks = 0;
+    uint64_t least = 0;
+    uint64_t most = 0;
+    double mean = 0;
+    Place busiest{};
+    std::string subnet{};
+};
+
+struct Findings {
+    std::vector<Problem> problems;
+    std::vector<Unchecked> unchecked;
+    std::vector<UplinkLoad> loads;
 };
 
 struct CounterChange {
@@ -60,21 +122,22 @@ struct CounterChange {
 
 struct Changes {
     Seconds interval{};
-    std::vector<std::pair<Place, Place>> links_lost;
-    std::vector<std::pair<Place, Place>> links_gained;
+    std::vector<NamedLink> links_lost;
+    std::vector<NamedLink> links_gained;
     std::vector<CounterChange> counters;
     std::vector<Problem> appeared; // other than errors and missing links
     std::vector<Problem> resolved;
 };
 
-// What the operator's files say.
-struct Site {
-    NameMap names;
-    Thresholds thresholds;
-    Topology expected;
+// The problems are in order of subnet, kind and name.
+struct Report : Findings {
+    Survey survey;
+    size_t muted = 0; // problems left out
+    std::optional<Changes> changes;
 };
 
 struct Summary {
+    size_t nodes = 0;
     size_t switches = 0;
     size_t adapters = 0;
     size_t routers = 0;
@@ -82,20 +145,23 @@ struct Summary {
     size_t ports_read = 0;
     size_t ports_uncabled = 0;
     size_t ports_disabled = 0;
-    std::array<size_t, problem_headings.size()> problems{};
+    uint64_t queries = 0;
+    Seconds duration{};
+
+    Summary() = default;
+    explicit Summary(const Subnet &subnet) { add(subnet); }
+    void add(const Subnet &subnet);
 };
 
-struct Report {
-    Fabric fabric;
-    Summary summary;
-    std::vector<Problem> problems; // by kind, then by name
-    std::optional<Changes> changes;
-};
+// Words that judgements and formats share.
 
-[[nodiscard]] Report make_report(Fabric fabric, const Site &site);
-[[nodiscard]] Changes compare(const Report &before, const Report &after, const Site &site);
-
-[[nodiscard]] Place place_of(const Fabric &fabric, End end);
-[[nodiscard]] std::optional<Place> far_end_of(const Fabric &fabric, End end);
+// "1 link" or "2 links".
+[[nodiscard]] std::string count_of(size_t count, std::string_view one, std::string_view many);
+// With the GUID, since names need not be unique.
+[[nodiscard]] std::string place_text(const Place &place);
+// The first few names in order, and a count of the rest.
+[[nodiscard]] std::string names_text(std::vector<Place> places);
+// By name, with leaf9 before leaf10.
+[[nodiscard]] bool comes_before(const Place &a, const Place &b);
 
 } // namespace udlink::tool::sweep
