@@ -3,7 +3,8 @@ pkg_check_modules(IBMAD REQUIRED IMPORTED_TARGET libibmad)
 pkg_check_modules(IBUMAD REQUIRED IMPORTED_TARGET libibumad)
 
 add_executable(vhca-bridge
-  bridge/bridge.cpp bridge/client.cpp bridge/main.cpp bridge/ports.cpp bridge/simulator.cpp)
+  bridge/bridge.cpp bridge/client.cpp bridge/main.cpp bridge/nodes.cpp bridge/ports.cpp
+  bridge/simulator.cpp bridge/topology.cpp)
 target_link_libraries(vhca-bridge PRIVATE PkgConfig::IBMAD)
 add_executable(vhca-console bridge/console.cpp)
 add_executable(vhca-fattree fattree.cpp)

@@ -42,6 +42,8 @@ struct vhca_header {
 struct vhca_mad_packet {
 	struct vhca_header header;
 	__u8 mad[VHCA_MAD_SIZE];
+	__u32 ignore_mkey;	/* the kernel itself asks its adapter */
+	__u32 reserved;
 };
 
 /* What the fabric and its subnet manager have made of a port. */
@@ -74,7 +76,7 @@ struct vhca_port_config {
 
 enum vhca_msg_type {
 	VHCA_MSG_PACKET,	/* both ways: a MAD on the wire */
-	VHCA_MSG_LOCAL,		/* a MAD for the adapter's own agents; its reply */
+	VHCA_MSG_LOCAL,		/* a MAD for the adapter's own agents; its reply, or itself if dropped */
 	VHCA_MSG_STATE,		/* to the driver */
 	VHCA_MSG_CONFIG,	/* to the bridge */
 };

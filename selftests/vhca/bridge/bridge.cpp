@@ -136,7 +136,7 @@ vhca_msg trap(size_t adapter, const SimPacket &packet)
 } // namespace
 
 Bridge::Bridge(const std::string &topology)
-    : simulator_(topology), driver_(check(open("/dev/vhca", O_RDWR | O_CLOEXEC), "/dev/vhca"))
+    : nodes_(Topology(topology)), driver_(check(open("/dev/vhca", O_RDWR | O_CLOEXEC), "/dev/vhca"))
 {
     for (size_t i = 0; i < window; ++i)
         free_flights_.push_back(i);
@@ -212,12 +212,39 @@ bool Bridge::direct(Flight &flight, umad_smp &stand_in)
     return true;
 }
 
+// Whether an SMP ends here, because it has the wrong key or ibsim could not answer it.
+bool Bridge::intercept(Flight &flight, const umad_smp &stand_in)
+{
+    const vhca_msg &message = flight.original;
+    const bool local = message.type == VHCA_MSG_LOCAL;
+    const umad_smp request = mad_of(message);
+    const End from = ports_.end(message.adapter);
+
+    if (!is_smp(request) || is_response(request))
+        return false;
+    flight.target = is_directed(request) ? nodes_.follow(from, stand_in)
+                    : local              ? from
+                                         : nodes_.find(message.packet.header.dlid);
+    if (!flight.target)
+        return false;
+    if (!message.packet.ignore_mkey && !nodes_.admits(*flight.target, request)) {
+        if (local)
+            to_driver_.push_back(message);
+        return true;
+    }
+
+    const std::optional<umad_smp> reply = nodes_.answer(*flight.target, request);
+    if (reply)
+        to_driver_.push_back(reply_to(message, restore(*reply, request, flight.extra_hops)));
+    return reply.has_value();
+}
+
 void Bridge::submit(const vhca_msg &message)
 {
     const uint8_t index = free_flights_.back();
     const bool local = message.type == VHCA_MSG_LOCAL;
     const vhca_header &header = message.packet.header;
-    Flight &flight = flights_[index] = {message, 0};
+    Flight &flight = flights_[index] = {message, 0, {}};
     SimPacket packet{};
 
     packet.mad = mad_of(message);
@@ -228,6 +255,8 @@ void Bridge::submit(const vhca_msg &message)
             to_driver_.push_back(refusal(message));
         return;
     }
+    if (intercept(flight, packet.mad))
+        return;
 
     // To ibsim a MAD of any class with permissive LIDs and no hops is local.
     packet.dlid = local || directed ? permissive_lid : htobe16(header.dlid);
@@ -269,6 +298,8 @@ void Bridge::deliver(size_t adapter, const SimPacket &packet, const std::optiona
     } else if (!packet.status && is_response(packet.mad)) {
         umad_smp reply = restore(packet.mad, mad_of(flight->original), flight->extra_hops);
         ports_.retouch(reply);
+        if (flight->target)
+            nodes_.retouch(*flight->target, mad_of(flight->original), reply);
         to_driver_.push_back(reply_to(flight->original, reply));
     } else if (flight->original.type == VHCA_MSG_LOCAL) {
         to_driver_.push_back(refusal(flight->original));
@@ -285,7 +316,12 @@ void Bridge::serve_console()
 
     while (peer.read_into(line)) {
     }
-    const std::string output = simulator_.command(line.substr(0, line.find('\n')));
+    line = line.substr(0, line.find('\n'));
+    const std::optional<std::string> own = nodes_.command(line);
+    const std::string output = own ? *own : simulator_.command(line);
+    // ibsim says nothing unless it objects.
+    if (output.find('#') == output.npos)
+        nodes_.observe(line);
     ports_.invalidate();
     ports_.refresh(to_driver_);
     flush();

@@ -27,18 +27,22 @@ private:
         vhca_msg original;
         /// Hops that were put in front of a directed route, to replace a LID-routed start.
         uint8_t extra_hops;
+        /// Where an SMP request goes.
+        std::optional<End> target;
     };
 
     void read_driver();
     void submit(const vhca_msg &message);
     [[nodiscard]] bool direct(Flight &flight, umad_smp &stand_in);
+    [[nodiscard]] bool intercept(Flight &flight, const umad_smp &stand_in);
     void read_simulator(size_t adapter);
     void deliver(size_t adapter, const SimPacket &packet, const std::optional<Flight> &flight);
     void serve_console();
     void flush();
 
-    Simulator simulator_;
-    Ports ports_{simulator_};
+    Nodes nodes_;
+    Simulator simulator_{nodes_.topology()};
+    Ports ports_{simulator_, nodes_};
     Fd driver_;
     LocalSocket console_{SOCK_STREAM};
     std::array<Flight, window> flights_{};

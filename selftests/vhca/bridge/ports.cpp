@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "ports.hpp"
 
-#include <endian.h>
-#include <infiniband/mad.h>
-
 #include <bit>
 #include <cstring>
-#include <stdexcept>
 
 namespace vhca {
 namespace {
@@ -14,28 +10,11 @@ namespace {
 constexpr uint32_t capability_is_sm = 1U << 1;
 constexpr uint32_t capability_client_reregistration = 1U << 25;
 constexpr unsigned mtu_4096 = 5;
-constexpr unsigned widths_1x_4x = 3;
+constexpr unsigned extended_hdr = 4;
+constexpr unsigned extended_ndr = 8;
 constexpr unsigned state_down = 1;
 /// The kernel's codes for FDR and faster are PortInfo's extended ones, shifted by this.
 constexpr unsigned extended_speed_shift = 4;
-
-// libibmad reads through pointers that are not const.
-unsigned get(const uint8_t *attribute, MAD_FIELDS field)
-{
-    return mad_get_field(const_cast<uint8_t *>(attribute), 0, field);
-}
-
-uint64_t get64(const uint8_t *attribute, MAD_FIELDS field)
-{
-    return mad_get_field64(const_cast<uint8_t *>(attribute), 0, field);
-}
-
-bool is_good_reply(const umad_smp &reply, uint16_t attribute)
-{
-    return (reply.mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED ||
-            reply.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) &&
-           be16toh(reply.attr_id) == attribute && !(be16toh(reply.status) & ~UMAD_SMP_DIRECTION);
-}
 
 /// A switch's external ports have no capabilities, LID or GID.
 bool is_end_port(const uint8_t *port_info)
@@ -45,19 +24,18 @@ bool is_end_port(const uint8_t *port_info)
 
 } // namespace
 
-Ports::Ports(Simulator &simulator)
+Ports::Ports(Simulator &simulator, const Nodes &nodes) : nodes_(nodes)
 {
-    if (simulator.hosts().size() < VHCA_ADAPTERS)
-        throw std::runtime_error("the topology needs a host for each of the " +
-                                 std::to_string(VHCA_ADAPTERS) + " adapters");
+    const Topology &topology = nodes.topology();
 
-    for (size_t i = 0; i < VHCA_ADAPTERS; ++i) {
-        Port port{.client = Client(simulator, simulator.hosts()[i], true)};
+    for (const End end : topology.first_hosts(VHCA_ADAPTERS)) {
+        Port port{.client = Client(simulator, topology.nodes[end.node].name, true), .end = end};
+        const uint64_t port_guid = topology.port(end).guid;
         const Attribute info = port.client.node_info();
 
         port.state.node_guid = get64(info.data(), IB_NODE_GUID_F);
         port.state.system_guid = get64(info.data(), IB_NODE_SYSTEM_GUID_F);
-        port.state.port_guid = port.state.node_guid + 1;
+        port.state.port_guid = port_guid ? port_guid : port.state.node_guid + 1;
         port.client.node().copy(port.state.description, sizeof(port.state.description) - 1);
         port.config.mtu = mtu_4096;
         ports_.push_back(std::move(port));
@@ -101,9 +79,12 @@ void Ports::read_port_info(Port &port) const
 {
     const Attribute attribute = port.client.port_info();
     const uint8_t *info = attribute.data();
-    const unsigned extended_speed = get(info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F);
+    unsigned extended_speed = get(info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F);
     vhca_port_state &state = port.state;
 
+    // Older kernels have no code for XDR.
+    if (extended_speed == extended_hdr && nodes_.speed_past_hdr(port.end) != Speed::hdr)
+        extended_speed = extended_ndr;
     state.subnet_prefix = subnet_prefix_;
     state.sm_sl = sm_sl_;
     state.subnet_timeout = subnet_timeout_;
@@ -167,9 +148,6 @@ void Ports::retouch(umad_smp &reply) const
     }
     mad_set_field(info, 0, IB_PORT_MTU_CAP_F, config.mtu);
     mad_set_field(info, 0, IB_PORT_NEIGHBOR_MTU_F, config.mtu);
-    // ibsim claims 12x for every port, which makes each 4x link look degraded.
-    mad_set_field(info, 0, IB_PORT_LINK_WIDTH_SUPPORTED_F,
-                  widths_1x_4x | get(info, IB_PORT_LINK_WIDTH_ENABLED_F));
 }
 
 } // namespace vhca

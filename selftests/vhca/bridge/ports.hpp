@@ -4,15 +4,17 @@
 
 #include "../bridge_abi.h"
 #include "client.hpp"
+#include "nodes.hpp"
 
 namespace vhca {
 
 class Ports {
 public:
     /// Attaches to the first hosts of the topology.
-    explicit Ports(Simulator &simulator);
+    Ports(Simulator &simulator, const Nodes &nodes);
 
     [[nodiscard]] const Client &client(size_t adapter) const { return ports_[adapter].client; }
+    [[nodiscard]] End end(size_t adapter) const { return ports_[adapter].end; }
 
     /// Takes over what the host has set.
     void configure(size_t adapter, const vhca_port_config &config);
@@ -28,6 +30,7 @@ public:
 private:
     struct Port {
         Client client;
+        End end;
         vhca_port_state state{};
         vhca_port_state reported{};
         vhca_port_config config{};
@@ -35,6 +38,7 @@ private:
 
     void read_port_info(Port &port) const;
 
+    const Nodes &nodes_;
     std::vector<Port> ports_;
     bool port_info_stale_ = true;
     bool pkeys_stale_ = true;

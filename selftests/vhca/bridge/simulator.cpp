@@ -2,12 +2,12 @@
 #include "simulator.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <fstream>
 #include <stdexcept>
 
 namespace vhca {
@@ -27,52 +27,40 @@ std::pair<Fd, Fd> make_pipe()
 
 } // namespace
 
-Simulator::Simulator(const std::string &topology)
+Simulator::Simulator(const Topology &topology)
 {
-    survey(topology);
     spawn(topology);
     read_to_prompt();
     // The first prompt comes before ibsim has its sockets, the second after.
     command("");
 }
 
-// ibsim sizes its tables before it reads the file.
-void Simulator::survey(const std::string &topology)
-{
-    std::ifstream file(topology);
-    if (!file)
-        throw std::runtime_error("cannot read " + topology);
-
-    for (std::string line; std::getline(file, line);) {
-        char kind[8];
-        char name[64];
-        unsigned ports = 0;
-        if (std::sscanf(line.c_str(), "%7[A-Za-z] %u \"%63[^\"]", kind, &ports, name) != 3)
-            continue;
-        ++nodes_;
-        ports_ += ports + 1;
-        if (line.starts_with("Switch"))
-            ++switches_;
-        else if (line.starts_with("Hca") || line.starts_with("Ca"))
-            hosts_.emplace_back(name);
-    }
-}
-
-void Simulator::spawn(const std::string &topology)
+void Simulator::spawn(const Topology &topology)
 {
     auto [its_input, input] = make_pipe();
     auto [output, its_output] = make_pipe();
-    const std::string nodes = std::to_string(nodes_ + 1);
-    const std::string switches = std::to_string(switches_ + 1);
-    const std::string ports = std::to_string(ports_ + 1);
+    const Fd file(check(memfd_create("topology", 0), "memfd_create"));
+    const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+    size_t switch_count = 0;
+    size_t port_count = 0;
 
+    file.write_all(topology.text());
+    // ibsim sizes its tables before it reads the file.
+    for (const Topology::Node &node : topology.nodes) {
+        switch_count += node.is_switch();
+        port_count += node.ports.size();
+    }
+
+    const std::string nodes = std::to_string(topology.nodes.size() + 1);
+    const std::string switches = std::to_string(switch_count + 1);
+    const std::string ports = std::to_string(port_count + 1);
     if (check(fork(), "fork") == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(its_input.get(), STDIN_FILENO);
         dup2(its_output.get(), STDOUT_FILENO);
         setenv("IBSIM_SOCKNAME", socket_base_.c_str(), 1);
         execlp("ibsim", "ibsim", "-s", "-N", nodes.c_str(), "-S", switches.c_str(), "-P",
-               ports.c_str(), "-L", unicast_lids, topology.c_str(), nullptr);
+               ports.c_str(), "-L", unicast_lids, path.c_str(), nullptr);
         std::perror("ibsim");
         _exit(EXIT_FAILURE);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "posix.hpp"
+#include "topology.hpp"
 
 #include <vector>
 
@@ -11,10 +12,8 @@ namespace vhca {
 class Simulator {
 public:
     /// Starts ibsim, which ends with this process, and waits for its first prompt.
-    explicit Simulator(const std::string &topology);
+    explicit Simulator(const Topology &topology);
 
-    /// The names of the topology's hosts, in file order.
-    [[nodiscard]] const std::vector<std::string> &hosts() const { return hosts_; }
     [[nodiscard]] std::string socket_name(const std::string &suffix) const
     {
         return socket_base_ + ":" + suffix;
@@ -28,15 +27,10 @@ public:
     [[nodiscard]] std::vector<unsigned char> route(unsigned from, unsigned to);
 
 private:
-    void survey(const std::string &topology);
-    void spawn(const std::string &topology);
+    void spawn(const Topology &topology);
     std::string read_to_prompt();
 
     std::string socket_base_ = "vhca" + std::to_string(getpid());
-    std::vector<std::string> hosts_;
-    unsigned nodes_ = 0;
-    unsigned switches_ = 0;
-    unsigned ports_ = 0;
     Fd input_;
     Fd output_;
 };

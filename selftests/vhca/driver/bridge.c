@@ -100,10 +100,11 @@ void vhca_bridge_send_config(struct vhca_port *port)
 }
 
 /* Has the adapter's own node answer @request. Sleeps, as a firmware command does. */
-int vhca_bridge_ask(struct vhca_port *port, const struct ib_mad *request, struct ib_mad *reply)
+int vhca_bridge_ask(struct vhca_port *port, const struct ib_mad *request, bool ignore_mkey,
+		    struct ib_mad *reply)
 {
 	struct vhca_question question = { .reply = reply, .err = -ETIMEDOUT };
-	struct vhca_msg msg = { .type = VHCA_MSG_LOCAL };
+	struct vhca_msg msg = { .type = VHCA_MSG_LOCAL, .packet.ignore_mkey = ignore_mkey };
 	int err;
 
 	init_completion(&question.answered);

@@ -221,9 +221,11 @@ static int vhca_process_mad(struct ib_device *ibdev, int flags, u32 port_num,
 	    (wc && hdr->attr_id == IB_SMP_ATTR_SM_INFO) ||
 	    READ_ONCE(to_vhca_port(ibdev)->knobs.no_agent))
 		return IB_MAD_RESULT_SUCCESS;
-	if (vhca_bridge_ask(to_vhca_port(ibdev), in, out))
+	if (vhca_bridge_ask(to_vhca_port(ibdev), in, flags & IB_MAD_IGNORE_MKEY, out))
 		return IB_MAD_RESULT_FAILURE;
-	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
+	return IB_MAD_RESULT_SUCCESS |
+	       (out->mad_hdr.method & IB_MGMT_METHOD_RESP ? IB_MAD_RESULT_REPLY :
+							   IB_MAD_RESULT_CONSUMED);
 }
 
 const struct ib_device_ops vhca_port_ops = {

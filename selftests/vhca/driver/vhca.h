@@ -272,7 +272,7 @@ void vhca_bridge_exit(void);
 bool vhca_bridge_wants(const struct vhca_packet *packet);
 void vhca_bridge_send(struct vhca_port *port, const struct vhca_packet *packet);
 void vhca_bridge_send_config(struct vhca_port *port);
-int vhca_bridge_ask(struct vhca_port *port, const struct ib_mad *request,
+int vhca_bridge_ask(struct vhca_port *port, const struct ib_mad *request, bool ignore_mkey,
 		    struct ib_mad *reply);
 
 /* cq.c */
