@@ -18,6 +18,5 @@ target_include_directories(fuzz_address PRIVATE ${library} ${library}/include)
 add_fuzzer(files)
 target_link_libraries(fuzz_files PRIVATE sweep_core)
 
-add_fuzzer(replies ../sweep/model_fabric.cpp)
-target_include_directories(fuzz_replies PRIVATE ../sweep)
-target_link_libraries(fuzz_replies PRIVATE sweep_core)
+add_fuzzer(replies)
+target_link_libraries(fuzz_replies PRIVATE sweep_model)

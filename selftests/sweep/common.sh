@@ -122,3 +122,55 @@ same_counters() {
 			exit wrong || complete != expected || ports != expected
 		}' theirs <(counters_of_sweep "$1") <(counters_of_sweep later.json)
 }
+
+# cable [RATE]: makes a fabric of the lines "NODE NODE" on the input, each on the next free ports.
+# Nodes whose names begin with "host" are adapters.
+cable() {
+	awk -v rate="${1:-4xHDR}" '
+		function end(near, far, near_port, far_port) {
+			if (near_port == 1)
+				order[nodes++] = near
+			lines[near] = lines[near] sprintf("[%d] \"%s\"[%d] # %s\n", near_port, far, far_port, rate)
+		}
+		{ a = ++ports[$1]; b = ++ports[$2]; end($1, $2, a, b); end($2, $1, b, a) }
+		END {
+			for (i = 0; i < nodes; i++) {
+				node = order[i]
+				printf "vendid=0x2c9\n%s %d \"%s\"\n%s\n", node ~ /^host/ ? "Ca" : "Switch",
+					ports[node], node, lines[node]
+			}
+		}' >cabled.net
+	"$UDLINK_SRC/selftests/vhca/fabric-down" && "$UDLINK_SRC/selftests/vhca/fabric-up" cabled.net
+}
+
+# tree: host0 to host7 on ports 1 and 2 of four leaves, whose ports 3 and 4 lead to two spines.
+tree() {
+	local i
+
+	for i in {0..7}; do echo "host$i leaf$((i / 2))"; done
+	for i in {0..7}; do echo "leaf$((i / 2)) spine$((i % 2))"; done
+}
+
+# verdict COMMAND...: a line for each problem that the sweep COMMAND finds, or "healthy".
+verdict() {
+	local status=0
+
+	"$@" --json >verdict.json || status=$?
+	jq -r --argjson status $status '
+		if $status != ([.problems | length, 1] | min) then "status \($status)"
+		elif $status == 0 then "healthy"
+		else .problems[] | "\(.kind) \(.at.name):\(.at.port) \(.far.name // "-")" end' verdict.json
+}
+
+# lid_of NODE: as the last verdict saw it.
+lid_of() {
+	jq -r --arg name "$1" '.nodes[] | select(.name == $name) | .ports[0].lid' verdict.json
+}
+
+# Lets a user with no rights but the shipped group's run a command.
+# shellcheck disable=SC2034
+as_member=(setpriv --reuid nobody --regid nogroup --clear-groups)
+
+allow_queries() {
+	chmod a+rwx . && chgrp nogroup /dev/infiniband/udlink_mad* && chmod 640 /dev/infiniband/udlink_mad*
+}

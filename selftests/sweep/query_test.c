@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a query-only endpoint may send, and what it gets to see. */
 #include <endian.h>
+#include <infiniband/umad_sa.h>
 #include <infiniband/umad_sm.h>
 #include <stdlib.h>
 
@@ -15,6 +16,14 @@
 #define PORT_COUNTERS		0x12
 /* ibsim lacks this one and PORT_INFO_EXTENDED, so they reach the adapter at the far end. */
 #define RCV_DATA_SL		0x37
+
+/* In a path record. */
+#define PATH_LIDS	40
+#define PATH_BY_LIDS	0x30
+/* In ClassPortInfo. */
+#define REDIRECT_LID	28
+#define REDIRECT_QP	32
+#define REDIRECT_QKEY	36
 
 #define PERMISSIVE_LID	0xffff
 #define PORT_SELECT	1
@@ -125,7 +134,8 @@ struct exchange {
 	struct umad_smp sent, reply;
 };
 
-static struct exchange exchange(FIXTURE_DATA(query) *self, struct umad_smp asked, uint32_t flags)
+static struct exchange exchange_with(FIXTURE_DATA(query) *self, struct umad_smp asked,
+				     uint32_t flags, void (*edit)(struct umad_smp *answer))
 {
 	bool local = asked.mgmt_class == DIRECTED && !asked.hop_cnt;
 	const struct test_port *port = local ? &self->near : &self->far;
@@ -133,10 +143,13 @@ static struct exchange exchange(FIXTURE_DATA(query) *self, struct umad_smp asked
 	struct udlink_completion done;
 	struct exchange seen;
 	struct umad_smp answer;
+	struct udlink_agent_attr server = agent_attr(asked.mgmt_class, 0);
 	uint64_t key = SECRET;
 
 	set_no_agent(port, "1");
-	agent_server(node, asked.mgmt_class, 0);
+	if (asked.mgmt_class == UMAD_CLASS_SUBN_ADM)
+		server.class_version = UMAD_SA_CLASS_VERSION;
+	MUST(udlink_agent_register(node, &server));
 	MUST(submit(self, &asked,
 		    (struct udlink_mad) { .timeout_ms = DEADLINE_MS, .flags = flags }));
 	done = next_of_type(node, UDLINK_CQE_MAD);
@@ -149,6 +162,8 @@ static struct exchange exchange(FIXTURE_DATA(query) *self, struct umad_smp asked
 	answer.mkey = SECRET;
 	memset(answer.data, 0xdd, sizeof(answer.data));
 	memcpy(answer.data, &key, sizeof(key));
+	if (edit)
+		edit(&answer);
 	MUST(udlink_reply(node, &done, &answer, sizeof(answer), UDLINK_SILENT, 0));
 
 	done = next_of_type(self->endpoint, UDLINK_OP_MAD_SEND);
@@ -156,6 +171,11 @@ static struct exchange exchange(FIXTURE_DATA(query) *self, struct umad_smp asked
 	memcpy(&seen.reply, done.data, sizeof(seen.reply));
 	udlink_close(node);
 	return seen;
+}
+
+static struct exchange exchange(FIXTURE_DATA(query) *self, struct umad_smp asked, uint32_t flags)
+{
+	return exchange_with(self, asked, flags, NULL);
 }
 
 TEST_F(query, only_a_get_passes)
@@ -203,7 +223,7 @@ static const char *attributes_allowed(FIXTURE_DATA(query) *self, uint8_t mgmt_cl
 	return len ? list + 1 : "";
 }
 
-TEST_F(query, only_topology_and_counters_can_be_read)
+TEST_F(query, only_topology_routes_and_counters_can_be_read)
 {
 	EXPECT_STREQ("10 11 12 15 17 19 20 33 ff20 ff90", attributes_allowed(self, DIRECTED));
 	EXPECT_STREQ("10 11 12 15 17 19 20 33 ff20 ff90", attributes_allowed(self, LID_ROUTED));
@@ -348,10 +368,69 @@ TEST_F(query, keys_in_replies_are_for_full_rights_alone)
 	EXPECT_EQ(0, reply.mkey);
 	EXPECT_EQ(SECRET, port_info_key(&reply));
 
+	reply = exchange(self, get_of(DIRECTED, UMAD_SM_ATTR_SM_INFO), 0).reply;
+	EXPECT_EQ(SECRET, port_info_key(&reply));
+	EXPECT_EQ(0, memcmp(reply.data + 8, "\0\0\0\0\0\0\0\0\xdd", 9));
+
 	open_with(self, UDLINK_OPEN_FULL_RIGHTS);
 	reply = exchange(self, get_of(DIRECTED, UMAD_SM_ATTR_PORT_INFO), 0).reply;
 	EXPECT_EQ(SECRET, reply.mkey);
 	EXPECT_EQ(SECRET, port_info_key(&reply));
+}
+
+static void add_sm_key(struct umad_smp *answer)
+{
+	struct umad_sa_packet *packet = (struct umad_sa_packet *)answer;
+
+	memset(&packet->rmpp_hdr, 0, sizeof(packet->rmpp_hdr));
+	memset(packet->sm_key, 0xdd, sizeof(packet->sm_key));
+}
+
+TEST_F(query, the_administrator_is_asked_only_for_a_path_between_lids)
+{
+	union {
+		struct umad_smp smp;
+		struct umad_sa_packet sa;
+	} clean = { get_of(UMAD_CLASS_SUBN_ADM, UMAD_SA_ATTR_PATH_REC) }, mad;
+	const uint8_t no_key[sizeof(mad.sa.sm_key)] = {};
+	struct exchange seen;
+
+	mad.smp = soiled(clean.smp);
+	EXPECT_EQ(-EPERM, status_of(self, mad.smp));
+
+	clean.sa.comp_mask = htobe64(PATH_BY_LIDS);
+	mad.sa.comp_mask = clean.sa.comp_mask;
+	seen = exchange_with(self, mad.smp, 0, add_sm_key);
+	clean.smp.class_version = UMAD_SA_CLASS_VERSION;
+	clean.smp.tid = seen.sent.tid;
+	memset(clean.sa.data + PATH_LIDS, 0xee, 4);
+	EXPECT_EQ(0, memcmp(&clean, &seen.sent, sizeof(seen.sent)));
+	mad.smp = seen.reply;
+	EXPECT_EQ(0, memcmp(mad.sa.sm_key, no_key, sizeof(no_key)));
+}
+
+static void redirect_to_qp_7_of_lid_999(struct umad_smp *answer)
+{
+	const __be32 qpn = htobe32(7), qkey = htobe32(UMAD_QKEY);
+	const __be16 lid = htobe16(999);
+
+	answer->status = htobe16(UMAD_STATUS_REDIRECT);
+	memcpy(answer->data + REDIRECT_LID, &lid, sizeof(lid));
+	memcpy(answer->data + REDIRECT_QP, &qpn, sizeof(qpn));
+	memcpy(answer->data + REDIRECT_QKEY, &qkey, sizeof(qkey));
+}
+
+TEST_F(query, another_qp_can_be_asked_once_an_agent_has_named_it)
+{
+	struct umad_smp mad = get_of(PERFORMANCE, RCV_DATA_SL);
+	struct udlink_addr to = { .lid = 999, .qpn = 7 };
+	const struct udlink_mad hasty = { .to = &to, .timeout_ms = 1 };
+
+	EXPECT_EQ(-EPERM, status_with(self, mad, hasty));
+	exchange_with(self, mad, 0, redirect_to_qp_7_of_lid_999);
+	EXPECT_EQ(-ETIMEDOUT, status_with(self, mad, hasty));
+	to.qpn = 8;
+	EXPECT_EQ(-EPERM, status_with(self, mad, hasty));
 }
 
 TEST_F(query, the_alternate_qp_has_the_same_rules)

@@ -2,7 +2,8 @@
 # shellcheck shell=bash
 #
 # udlink sweep on two fat trees of 64-port switches, in one simulator: vhca0 is on one of 202
-# nodes, and vhca1 on one of 2,144. Every query is delayed by 1 ms.
+# nodes, and vhca1 on one of 2,144. Every query is delayed by 1 ms. OpenSM runs on
+# both, so the sweep reads the routes and asks it for the path to each node.
 
 small_hosts=192 small_nodes=202
 large_hosts=2048 large_nodes=2144
@@ -28,7 +29,7 @@ two_trees() (
 	} >/run/two-trees.net
 	"$UDLINK_SRC/selftests/vhca/fabric-down" &&
 		"$UDLINK_SRC/selftests/vhca/fabric-up" /run/two-trees.net &&
-		vhca configure && vhca sm-start vhca1 && vhca sm-stop vhca1 &&
+		vhca sm-start vhca0 --sweep 0 && vhca sm-start vhca1 --sweep 0 &&
 		vhca set vhca0 delay_us 1000 && vhca set vhca1 delay_us 1000
 )
 
@@ -52,15 +53,15 @@ by_sweep() {
 			'/^Read the counters/ { ports = $5; print "result value=" '"${3:-seconds}"' }' /tmp/report
 }
 
-# by_ibqueryerrors ADAPTER NODES: with no SA, which only makes it quicker.
+# by_ibqueryerrors ADAPTER NODES: with no paths, which only makes it quicker.
 by_ibqueryerrors() {
 	timed " $2 nodes checked" ibqueryerrors -C "$1" -t 1000 --skip-sl && echo "result value=$seconds"
 }
 
 on_trees=(bed=ib vm=--memory=2048 timeout=900 rounds=3 setup=two_trees)
 
-row sweep-healthy "${on_trees[@]}" unit=s target='>=2' \
-	title='Sweep of 2,144 nodes, 1 ms a query' \
+row sweep-healthy "${on_trees[@]}" unit=s target='>=4' \
+	title='Sweep of 2,144 nodes with their routes, 1 ms a query' \
 	udlink="by_sweep vhca1 $large_nodes" peer:ibqueryerrors="by_ibqueryerrors vhca1 $large_nodes"
 
 row sweep-silent "${on_trees[@]}" unit=s target='>=10' rounds=1 \
@@ -73,6 +74,23 @@ row sweep-time-growth "${on_trees[@]}" unit=us target='<=1.3' \
 	title='Sweep time per port at 2,144 nodes' \
 	udlink="by_sweep vhca1 $large_nodes 'seconds * 1e6 / ports'" \
 	"peer:udlink at 202=by_sweep vhca0 $small_nodes 'seconds * 1e6 / ports'"
+
+# by_judging VALUE: the sweep must find the generated fabric's one black hole, and nothing else.
+by_judging() {
+	timed '^1 problem found' udlink sweep --from /run/generated.json &&
+		grep -q '^Swept 20032 nodes' /tmp/report && grep -q '"leaf300".* lacks LID' /tmp/report &&
+		awk -v seconds="$seconds" -v kib="$kib" "BEGIN { print \"result value=\" $1 }"
+}
+
+on_a_saved_sweep=(vm=--memory=2048 timeout=1800 rounds=1 better=lower build=sweep-generate
+	setup='test -s /run/generated.json || sweep-generate >/run/generated.json')
+
+row sweep-judge-time "${on_a_saved_sweep[@]}" unit=s target='<=10' \
+	title='Judging a saved sweep of 20,032 nodes' udlink='by_judging seconds'
+
+row sweep-judge-memory "${on_a_saved_sweep[@]}" unit=MB target='<=500' \
+	title='Peak memory to judge a saved sweep of 20,032 nodes' \
+	udlink="by_judging 'kib * 1024 / 1e6'"
 
 row sweep-memory-growth "${on_trees[@]}" unit=B target='<=1.3' rounds=1 \
 	title='Peak memory of a sweep per port at 2,144 nodes' \
