@@ -8,14 +8,16 @@ endif
 subdir-ccflags-y += -I$(src)/kernel -I$(src)/uapi -I$(obj)/kernel
 
 udlink-y := kernel/main.o kernel/trace.o
-udlink-y += $(addprefix kernel/port/, addr.o ah.o counters.o cq.o debugfs.o \
-	dest.o events.o gid.o neighbour.o pool.o port.o qp.o qp_recv.o qp_send.o \
-	rail.o sysfs.o thread.o tunables.o work.o)
-udlink-y += $(addprefix kernel/endpoint/, file.o lifetime.o node.o op.o \
-	progress.o rings.o setup.o submit.o thread_client.o wait.o)
+udlink-y += $(addprefix kernel/base/, account.o counters.o pool.o table.o work.o)
+udlink-y += $(addprefix kernel/port/, addr.o ah.o cq.o debugfs.o dest.o events.o \
+	gid.o neighbour.o port.o rail.o route.o thread.o tunables.o)
+udlink-y += $(addprefix kernel/ud/, qp.o recv.o send.o)
+udlink-y += $(addprefix kernel/endpoint/, kick.o lifetime.o linger.o op.o \
+	progress.o submit.o thread_client.o wait.o)
+udlink-y += $(addprefix kernel/node/, file.o node.o rings.o setup.o sysfs.o)
 udlink-y += kernel/datagram/datagram.o
-udlink-y += $(addprefix kernel/mad/, agent.o lane_alt.o lane_shared.o long.o \
-	query.o request.o service.o submit.o)
+udlink-y += $(addprefix kernel/mad/, agent.o long.o own_qp.o query.o request.o \
+	service.o shared_qp.o submit.o)
 udlink-y += $(addprefix kernel/message/, buffer.o ioctl.o link.o operation.o \
 	pager.o region.o service.o)
 udlink-y += $(addprefix kernel/message/protocol/, ack.o credit.o delivery.o \

@@ -3,10 +3,9 @@
 #include <linux/module.h>
 
 #include "datagram/datagram.h"
-#include "endpoint/node.h"
-#include "mad/service.h"
+#include "mad/mad.h"
 #include "message/message.h"
-#include "port/port.h"
+#include "node/node.h"
 
 static const struct udlink_service_ops *const udlink_services[] = {
 	&udlink_datagram_service,
@@ -103,19 +102,24 @@ static struct ib_client udlink_client = {
 
 static int __init udlink_init(void)
 {
-	int err = udlink_ports_init();
+	int err = udlink_work_init();
 
 	if (err)
 		return err;
+	udlink_accounts_init();
 
-	err = udlink_message_init();
+	err = udlink_ports_init();
+	if (err)
+		goto exit_work;
+	err = udlink_ud_init();
 	if (err)
 		goto exit_ports;
-
+	err = udlink_message_init();
+	if (err)
+		goto exit_ud;
 	err = udlink_nodes_init(udlink_services);
 	if (err)
 		goto exit_message;
-
 	err = ib_register_client(&udlink_client);
 	if (err)
 		goto exit_nodes;
@@ -125,17 +129,26 @@ exit_nodes:
 	udlink_nodes_exit();
 exit_message:
 	udlink_message_exit();
+exit_ud:
+	udlink_ud_exit();
 exit_ports:
 	udlink_ports_exit();
+exit_work:
+	udlink_work_exit();
 	return err;
 }
 
 static void __exit udlink_exit(void)
 {
+	/* This also stops the endpoints that were still saying goodbye. */
 	ib_unregister_client(&udlink_client);
+	udlink_eps_exit();
+
 	udlink_nodes_exit();
 	udlink_message_exit();
+	udlink_ud_exit();
 	udlink_ports_exit();
+	udlink_work_exit();
 }
 
 module_init(udlink_init);

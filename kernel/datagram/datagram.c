@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Plain UD datagrams, up to the MTU. */
 #include "datagram/datagram.h"
-#include "port/qp.h"
+#include "ud/ud.h"
 
 #define UDLINK_FIRST_PLAIN_QPN	2
 
@@ -16,30 +16,24 @@ static struct udlink_dgram_op *udlink_dgram_op(struct udlink_op *op)
 	return container_of(op, struct udlink_dgram_op, op);
 }
 
-static int udlink_dgram_check(const struct udlink_ep *ep, const struct udlink_sqe *sqe)
-{
-	int err = udlink_addr_check(ep->rails[0]->port, &sqe->addr, false);
-
-	if (err)
-		return err;
-	if (sqe->addr.qpn < UDLINK_FIRST_PLAIN_QPN ||
-	    (sqe->addr.qkey & UDLINK_QKEY_CONTROLLED && !ep->net_raw))
-		return -EPERM;
-	return sqe->len > UDLINK_MAX_MTU ? -EMSGSIZE : 0;
-}
-
 static int udlink_dgram_submit(struct udlink_op *op, const struct udlink_sqe *sqe, const void *slot)
 {
+	struct udlink_ep *ep = op->ep;
+	struct udlink_qp *qp = ep->rails[0]->qp;
+	struct udlink_route *route = udlink_qp_route(qp, &sqe->addr);
 	struct udlink_packet *packet;
-	int err;
 
 	op->cqe.peer = sqe->addr;
 	op->cqe.len = sqe->len;
-	err = udlink_dgram_check(op->ep, sqe);
-	if (err)
-		return err;
+	if (IS_ERR(route))
+		return PTR_ERR(route);
+	if (sqe->addr.qpn < UDLINK_FIRST_PLAIN_QPN ||
+	    (sqe->addr.qkey & UDLINK_QKEY_CONTROLLED && !ep->net_raw))
+		return -EPERM;
+	if (sqe->len > UDLINK_MAX_MTU)
+		return -EMSGSIZE;
 
-	packet = udlink_packet_get(op->ep->rails[0]->qp);
+	packet = udlink_packet_get(qp);
 	if (!packet)
 		return -ENOMEM;
 	memcpy(packet->data, slot, sqe->len);
@@ -47,11 +41,10 @@ static int udlink_dgram_submit(struct udlink_op *op, const struct udlink_sqe *sq
 	packet->owner = op;
 	packet->trace_id = sqe->user_data;
 	/* A silent sender still needs to hear in time that it is off its bound. */
-	packet->urgent = !op->silent ||
-			 op->ep->held[UDLINK_KIND_SEND] > op->ep->limits.max_sends / 2;
+	packet->urgent = !op->silent || ep->held[UDLINK_KIND_SEND] > ep->limits.max_sends / 2;
 
 	udlink_dgram_op(op)->packet = packet;
-	return udlink_packet_send(packet, &sqe->addr);
+	return udlink_packet_send(packet, route);
 }
 
 static void udlink_dgram_sent(struct udlink_rail *rail, struct udlink_packet *packet,
@@ -69,43 +62,59 @@ static int udlink_dgram_cancel(struct udlink_op *op)
 	return 0;
 }
 
-static bool udlink_dgram_hold(struct udlink_ep *ep, const struct udlink_cqe *cqe, const void *data)
+static void udlink_dgram_describe(struct udlink_rail *rail, const struct udlink_source *from, u32 len,
+				  struct udlink_cqe *cqe)
 {
+	memset(cqe, 0, offsetof(struct udlink_cqe, peer));
+	cqe->type = UDLINK_CQE_DGRAM;
+	cqe->slot_len = len;
+	cqe->len = len;
+	udlink_source_addr(rail, from, &cqe->peer);
+}
+
+/* Behind a full ring. */
+static bool udlink_dgram_hold(struct udlink_rail *rail, const struct udlink_source *from,
+			      const void *data, u32 len)
+{
+	struct udlink_ep *ep = udlink_rail_ep(rail);
 	struct udlink_op *op = udlink_op_alloc(ep);
+	void *copy = NULL;
 
 	if (!op)
 		return false;
 	if (!udlink_op_admit(op, UDLINK_KIND_RECV))
-		udlink_dgram_op(op)->copy = kmemdup(data, cqe->slot_len, GFP_KERNEL_ACCOUNT);
-	if (!udlink_dgram_op(op)->copy) {
+		copy = udlink_account_alloc(&ep->account, len);
+	if (!copy) {
 		udlink_op_free(op);
 		return false;
 	}
 
-	op->cqe = *cqe;
-	op->data = udlink_dgram_op(op)->copy;
+	udlink_dgram_describe(rail, from, len, &op->cqe);
+	udlink_dgram_op(op)->copy = memcpy(copy, data, len);
+	op->data = copy;
+	op->needs_release = true;
 	udlink_op_complete(op, 0);
 	return true;
 }
 
-static void udlink_dgram_receive(struct udlink_rail *rail, const struct udlink_addr *from,
+static void udlink_dgram_receive(struct udlink_rail *rail, const struct udlink_source *from,
 				 const void *data, u32 len)
 {
 	struct udlink_ep *ep = udlink_rail_ep(rail);
-	const struct udlink_cqe cqe = {
-		.type = UDLINK_CQE_DGRAM,
-		.slot_len = len,
-		.len = len,
-		.peer = *from,
-	};
+	struct udlink_cqe *cqe = udlink_ep_reserve(ep);
 
-	if (!udlink_ep_post(ep, &cqe, data) && !udlink_dgram_hold(ep, &cqe, data))
+	if (likely(cqe)) {
+		udlink_dgram_describe(rail, from, len, cqe);
+		memcpy(udlink_ep_reserved_slot(ep), data, len);
+		udlink_ep_commit(ep);
+	} else if (!udlink_dgram_hold(rail, from, data, len)) {
 		udlink_count(&rail->tally, UDLINK_C_RX_DROPPED);
+	}
 }
 
 static void udlink_dgram_release(struct udlink_op *op)
 {
-	kfree(udlink_dgram_op(op)->copy);
+	udlink_account_free(&op->ep->account, udlink_dgram_op(op)->copy, op->cqe.slot_len);
 }
 
 static const struct udlink_qp_ops udlink_dgram_qp_ops = {

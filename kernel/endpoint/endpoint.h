@@ -2,20 +2,48 @@
 /*
  * An endpoint, and the interface between it and its service.
  *
- * One mutex owns an endpoint's rails, QPs, CQs, operations and service state.
- * Its holder runs rounds (progress.c) and is a thread in a system call, the
+ * One mutex owns an endpoint's rails, QPs, CQs, operations, account and service
+ * state. Its holder runs rounds (progress.c) and is a thread in a system call, the
  * progress thread or the endpoint's work item. It may allocate, but never takes a
- * page fault. Everything else kicks, or stands in. See Documentation/locking.md.
+ * page fault. Everything else kicks. Calls need the lock unless they say otherwise.
+ * See Documentation/locking.md.
  */
 #ifndef UDLINK_ENDPOINT_H
 #define UDLINK_ENDPOINT_H
 
 #include <linux/hrtimer.h>
 #include <linux/kref.h>
+#include <linux/uaccess.h>
+#include <rdma/udlink_ioctl.h>
+#include <rdma/udlink_ring.h>
 
-#include "endpoint/op.h"
-#include "endpoint/rings.h"
-#include "port/rail.h"
+#include "trace.h"
+#include "ud/ud.h"
+
+struct udlink_ep;
+
+/* Operations, each from its submission until its completion is on the ring. */
+
+/* The bound that it counts against. */
+enum udlink_op_kind {
+	UDLINK_KIND_CONTROL,	/* completes at once; a submission ring's worth */
+	UDLINK_KIND_SEND,	/* max_sends */
+	UDLINK_KIND_RECV,	/* max_recvs */
+	UDLINK_KIND_UNBOUND,	/* none; the service bounds these itself */
+	UDLINK_NR_OP_KINDS
+};
+
+struct udlink_op {
+	struct list_head node;		/* the service's, until it completes */
+	struct hlist_node by_user_data;
+	struct udlink_ep *ep;
+	/* cqe.slot_len bytes, which must last until the service's release(). */
+	const void *data;
+	u8 kind;			/* enum udlink_op_kind */
+	bool silent;
+	bool needs_release;		/* set it to have release() called */
+	struct udlink_cqe cqe;		/* zero, but for an entry's type and user_data */
+};
 
 /* The fields of an entry that an opcode uses. The others must be zero. */
 enum udlink_sqe_field {
@@ -32,16 +60,24 @@ enum udlink_sqe_field {
 	UDLINK_F_DATA		= BIT(10),
 };
 
+/* @sqe is our copy, and well formed. @slot is shared memory: read it once, now. */
 struct udlink_opdef {
 	enum udlink_op_kind kind;
 	u32 flags;		/* allowed, beside UDLINK_SQE_SILENT */
 	u32 fields;
 	/*
+	 * Optional, and tried first, with no operation and no bound. True if it has
+	 * done all, the completion included. False if it has done nothing.
+	 */
+	bool (*try_submit)(struct udlink_ep *ep, const struct udlink_sqe *sqe, const void *slot);
+	/*
 	 * Returns 0 once it owns @op, which it may already have completed, or the
-	 * error to refuse it with. @slot is shared memory: read it once, now.
+	 * error to refuse it with. -ENOMEM is no refusal: the entry is tried again.
 	 */
 	int (*submit)(struct udlink_op *op, const struct udlink_sqe *sqe, const void *slot);
 };
+
+/* Services. */
 
 struct udlink_limits {
 	u32 sq_entries;
@@ -49,6 +85,14 @@ struct udlink_limits {
 	u32 max_sends;
 	u32 max_recvs;
 	u32 rx_depth;
+};
+
+/* What an endpoint that was closed still stays for. */
+enum udlink_linger {
+	UDLINK_LINGER_NO,
+	UDLINK_LINGER_SENDS,		/* about to leave; close waits for them, up to 2 s */
+	UDLINK_LINGER_GOODBYE,		/* nothing is lost if the module is unloaded */
+	UDLINK_LINGER_MESSAGES,		/* accepted and undelivered; this holds the module */
 };
 
 /* Called under the endpoint's lock unless it says otherwise. Most are optional. */
@@ -60,20 +104,23 @@ struct udlink_service_ops {
 	bool takes_qkey;
 	struct udlink_limits defaults;
 	u32 slot_size;
-	size_t op_size;			/* its operations start with a struct udlink_op */
+	size_t op_size;			/* a struct udlink_op, then its own part, not cleared */
 	const struct udlink_opdef *opdefs;	/* by opcode */
 	unsigned int nr_opdefs;
 
 	/* In the user's system call, with the rails attached. A failure leaves the QPs to us. */
 	int (*open)(struct udlink_ep *ep, const struct udlink_setup *setup);
 	/*
-	 * Ends each round, before the QPs are flushed. Returns when it wants the
-	 * next round at the latest, on the clock of ep->now, or UDLINK_NO_DEADLINE.
+	 * After a round's submissions and arrivals, and before its last flush, if there
+	 * was a kick, the service has asked or its deadline has come. Returns the next
+	 * deadline, on the clock of ep->now, or UDLINK_NEVER.
 	 */
 	u64 (*progress)(struct udlink_ep *ep);
+	/* Before the lock is dropped, if the service has asked. */
+	void (*end_round)(struct udlink_ep *ep);
 	/* Has @op complete with -ECANCELED, now or soon, or returns -EALREADY. */
 	int (*cancel)(struct udlink_op *op);
-	/* @op is about to be freed, whether or not the service ever took it. */
+	/* @op, which has needs_release set, is about to be freed. */
 	void (*release)(struct udlink_op *op);
 	/* A bit for each enum udlink_event. */
 	void (*rail_events)(struct udlink_rail *rail, unsigned long events);
@@ -82,72 +129,132 @@ struct udlink_service_ops {
 	 * fail through the QP's sent().
 	 */
 	void (*rail_detach)(struct udlink_rail *rail, int error);
-	/* The process is gone. Asked after each round while true, for up to two seconds. */
-	bool (*linger)(struct udlink_ep *ep);
+	/*
+	 * The owner has closed, exited or been killed, and its last entry has been
+	 * taken. Let go of its memory for good. Not called if stop() came first.
+	 */
+	void (*close)(struct udlink_ep *ep);
+	/* Asked after each round from then on. Packets that are under way are waited for anyway. */
+	enum udlink_linger (*linger)(struct udlink_ep *ep);
 	/* The last rail is detached. Complete every operation that is left. */
 	void (*stop)(struct udlink_ep *ep, int error);
-	/* With the last reference, unlocked, if open() set ep->service. */
+	/* With the last reference, unlocked, if open() set ep->service. Empty the account. */
 	void (*free)(struct udlink_ep *ep);
 	/* Unlocked, in the owner's address space; see udlink_ep_begin(). */
 	long (*ioctl)(struct udlink_ep *ep, unsigned int cmd, void __user *arg);
 };
 
+/* The endpoint. */
+
+/*
+ * The kernel's side of the shared rings. The process may rewrite any of that memory
+ * at any moment, so the indices that we act on are private copies. The memory is
+ * the file's: once the endpoint is closing, only calls on the file touch it.
+ */
+struct udlink_ring_pair {
+	struct udlink_rings *shared;	/* the start of the mapping */
+	struct udlink_sqe *sqes;
+	struct udlink_cqe *cqes;
+	void **slot_pages;		/* by page of the mapping; NULL until first used */
+	u32 sq_slots;			/* offsets in the mapping */
+	u32 cq_slots;
+	u32 map_size;
+	u32 slot_size;
+	u32 sq_mask;
+	u32 cq_mask;
+
+	u32 sq_head;
+	u32 sq_tail;			/* the end of the batch that is being taken */
+	u32 cq_tail;
+	u32 cq_end;			/* where the room ends, as last seen */
+	u32 cq_published;		/* the tail that the process can see */
+	u32 cq_event_end;		/* the tail just after the latest event */
+	u32 flags;			/* as published */
+};
+
+/* Any context may set these. */
 enum udlink_ep_bit {
 	UDLINK_EP_KICKED,	/* something happened since the last round began */
-	UDLINK_EP_UNWATCHED,	/* the CQs are unarmed, and their poller has left */
+	UDLINK_EP_NUDGED,	/* the same, but it can wait for the next round */
+	UDLINK_EP_DEFERRED,	/* the CQs are left unarmed for an owner that polls */
+	UDLINK_EP_DROPPED,	/* the operator wants it to linger no more */
+};
+
+/* What a round has to do beyond the submission ring and the CQs. */
+enum udlink_ep_pending {
+	UDLINK_PENDING_PROGRESS		= BIT(0),
+	UDLINK_PENDING_END_ROUND	= BIT(1),
+	UDLINK_PENDING_BACKLOG		= BIT(2),	/* completions or events wait for room */
+	UDLINK_PENDING_TIGHT		= BIT(3),	/* the service has senders ask first */
+	UDLINK_PENDING_STALL		= BIT(4),	/* entries stay in the ring */
+	UDLINK_PENDING_FLAGS		= BIT(5),	/* the ring's flags are set, or may change */
+	UDLINK_PENDING_ENDING		= BIT(6),	/* closing, or stopped */
 };
 
 struct udlink_ep {
 	/* Constant after setup. */
 	const struct udlink_service_ops *ops;
 	void *service;			/* the service's own state */
+	struct udlink_rail *rails[UDLINK_MAX_RAILS + 1];	/* then NULL */
+	unsigned int nr_rails;
 	struct udlink_limits limits;
+	u32 bounds[UDLINK_NR_OP_KINDS];
 	u32 id;
 	u32 qkey;
 	struct mm_struct *mm;		/* grabbed: use mmget_not_zero() to reach it */
 	struct net *net;
-	struct mem_cgroup *memcg;
 	bool net_raw;
 	bool query_only;
 	bool uses_thread;
 	bool wants_events;
-	unsigned int nr_rails;
-
-	struct kref ref;
-	atomic_t mappings;
-	struct work_struct end_work;
 
 	/* Any context. */
 	unsigned long bits;		/* enum udlink_ep_bit */
-	atomic_t attendants;		/* threads that will run a round for a kick */
-	wait_queue_head_t sleepers;	/* attendants with nothing to do */
-	wait_queue_head_t pollers;	/* poll() and epoll */
-	struct work_struct work;
-	struct udlink_pool op_pool;
+	atomic_t runners;		/* threads that will run a round for a kick */
+	atomic_t mappings;
+	struct kref ref;
+	wait_queue_head_t sleepers;	/* runners with nothing to do */
+	wait_queue_head_t watchers;	/* poll() and epoll */
 
-	spinlock_t timer_lock;		/* protects the next three */
-	struct hrtimer timer;
-	u64 timer_at;			/* no later than the deadline */
-	u64 deadline;			/* for the next round */
-
-	struct mutex lock;		/* protects the rest */
+	struct mutex lock;		/* protects all down to the timer */
 	u64 now;			/* ktime_get_ns() as the round began */
+	u64 progress_at;		/* the service's deadline */
+	u64 polled_until;		/* the owner is expected back before this */
+	u32 pending;			/* enum udlink_ep_pending */
+	u32 nr_sleepers;
+	u32 wakeups;			/* sleepers watch it without the lock */
 	int error;			/* why it stopped; also read without the lock */
 	int stall;			/* why submissions stay in the ring */
 	bool opened;			/* the service's open() succeeded */
 	bool closing;			/* nobody reads completions any more */
-	bool backlogged;		/* completions or events wait; read without the lock */
-	bool thread_attends;
-	struct udlink_thread_client thread_client;
+	bool backlogged;		/* as published; also read without the lock */
+	bool thread_runs;		/* likewise: the progress thread is a runner */
 	struct udlink_ring_pair rings;
+	struct udlink_sqe sqe;		/* our copy of the entry that is being taken */
+	struct udlink_account account;
 
 	u32 held[UDLINK_NR_OP_KINDS];
+	struct udlink_freelist free_ops;
 	struct list_head overflow;
+	struct hlist_head unindexed;	/* operations that came after the last cancellation */
 	struct hlist_head *by_user_data;
 	unsigned int hash_bits;
 	unsigned long events[UDLINK_MAX_RAILS];	/* not yet on the ring */
 
-	struct udlink_rail *rails[UDLINK_MAX_RAILS];
+	enum udlink_linger linger;
+	bool holds_module;
+	u64 sends_until;		/* when those that have not left are dropped */
+	struct list_head linger_node;	/* under udlink_lingering_lock */
+	struct udlink_thread_client thread_client;
+
+	spinlock_t timer_lock;		/* protects the timer and timer_at */
+	struct hrtimer timer;
+	u64 timer_at;			/* no later than the deadline */
+	atomic64_t deadline;		/* only the lock's holder writes it */
+
+	struct work_struct work;
+	struct work_struct close_work;
+	struct work_struct end_work;
 };
 
 static inline struct udlink_ep *udlink_rail_ep(const struct udlink_rail *rail)
@@ -161,24 +268,159 @@ static inline struct udlink_tally *udlink_ep_tally(const struct udlink_ep *ep)
 	return &ep->rails[0]->tally;
 }
 
-/* A reference keeps the structure and ep->service, but not the module. */
+/* A reference keeps the structure and ep->service. Any context. */
 static inline void udlink_ep_get(struct udlink_ep *ep)
 {
 	kref_get(&ep->ref);
 }
 
-/* May sleep. */
+/* Needs no lock, and may sleep. */
 void udlink_ep_put(struct udlink_ep *ep);
 
-/* Any context: have somebody run a round soon. */
+/* What a service asks of rounds. */
+
+/* Any context: have somebody run a round soon, with the service's progress(). */
 void udlink_ep_kick(struct udlink_ep *ep);
 
+/* Any context: the same, whenever the next round comes. */
+static inline void udlink_ep_nudge(struct udlink_ep *ep)
+{
+	/* A full barrier, as in a kick. */
+	(void)test_and_set_bit(UDLINK_EP_NUDGED, &ep->bits);
+}
+
+/* In this round, or in one soon after if it is too late for that. */
+static inline void udlink_ep_want_progress(struct udlink_ep *ep)
+{
+	ep->pending |= UDLINK_PENDING_PROGRESS;
+}
+
+/* If the owner polls and then stays away, a deadline may be met 1 ms late. */
+static inline void udlink_ep_progress_by(struct udlink_ep *ep, u64 deadline)
+{
+	if (deadline < ep->progress_at)
+		ep->progress_at = deadline;
+}
+
+static inline void udlink_ep_want_end_round(struct udlink_ep *ep)
+{
+	ep->pending |= UDLINK_PENDING_END_ROUND;
+}
+
+/* Shows UDLINK_RING_TIGHT even if the account has room. */
+static inline void udlink_ep_set_tight(struct udlink_ep *ep, bool tight)
+{
+	if (tight)
+		ep->pending |= UDLINK_PENDING_TIGHT;
+	else
+		ep->pending &= ~UDLINK_PENDING_TIGHT;
+}
+
 /*
- * Process context, in place of a kick that would have to wake the work item. If
- * nobody attends or holds the lock, runs @task under it and publishes what that
- * completed. False if it did not, or if @task says that a round is needed too.
+ * While an entry is submitted: whether others follow in its batch. They may yet stay
+ * in the ring, so whoever holds something back for them asks for progress() too.
  */
-bool udlink_ep_stand_in(struct udlink_ep *ep, bool (*task)(struct udlink_ep *ep));
+static inline bool udlink_ep_more(const struct udlink_ep *ep)
+{
+	return ep->rings.sq_head != ep->rings.sq_tail;
+}
+
+/* Completions. */
+
+bool udlink_ep_find_room(struct udlink_ep *ep);
+
+/*
+ * The ring's next entry, or NULL if a completion would have to wait or nobody reads
+ * it. It is shared memory, and not cleared: assign all of it, and read
+ * none back. Commit it before anything else completes, or just leave it.
+ */
+static inline struct udlink_cqe *udlink_ep_reserve(struct udlink_ep *ep)
+{
+	struct udlink_ring_pair *rings = &ep->rings;
+
+	if (unlikely(rings->cq_tail == rings->cq_end) && !udlink_ep_find_room(ep))
+		return NULL;
+	return &rings->cqes[rings->cq_tail & rings->cq_mask];
+}
+
+/* Needs no lock. */
+void *udlink_ring_populate(struct udlink_ring_pair *rings, u32 page, gfp_t extra);
+
+static inline void *udlink_ep_reserved_slot(struct udlink_ep *ep)
+{
+	struct udlink_ring_pair *rings = &ep->rings;
+	u32 offset = rings->cq_slots + (rings->cq_tail & rings->cq_mask) * rings->slot_size;
+	void *page = READ_ONCE(rings->slot_pages[offset >> PAGE_SHIFT]);
+
+	/* One page, which the account has paid for. */
+	if (unlikely(!page))
+		page = udlink_ring_populate(rings, offset >> PAGE_SHIFT, __GFP_NOFAIL);
+	return page + offset_in_page(offset);
+}
+
+static inline void udlink_ep_commit(struct udlink_ep *ep)
+{
+	struct udlink_ring_pair *rings = &ep->rings;
+
+	trace_udlink_complete(ep->id, &rings->cqes[rings->cq_tail & rings->cq_mask]);
+	rings->cq_tail++;
+}
+
+/* Puts @cqe, and slot_len bytes of @data, on the ring. False if it would have to wait. */
+bool __must_check udlink_ep_post(struct udlink_ep *ep, const struct udlink_cqe *cqe,
+				 const void *data);
+
+/* An unbound operation, for an arrival or a late error. NULL past the account's bound. */
+struct udlink_op *udlink_op_alloc(struct udlink_ep *ep);
+/* The same without the lock. The lock's holder must adopt it before anything else. */
+struct udlink_op *udlink_op_alloc_unlocked(struct udlink_ep *ep);
+void udlink_op_adopt(struct udlink_op *op);
+/* Without a completion. */
+void udlink_op_free(struct udlink_op *op);
+/* Counts @op against another bound, or returns -EAGAIN. UDLINK_KIND_UNBOUND cannot fail. */
+int udlink_op_admit(struct udlink_op *op, enum udlink_op_kind kind);
+
+/* Has the completion carry the adapter's verdict on a send. */
+static inline void udlink_op_note_send(struct udlink_op *op, const struct udlink_send_result *result)
+{
+	if (likely(result->wc_status == IB_WC_SUCCESS))
+		return;
+	op->cqe.flags |= UDLINK_CQE_WC_ERROR;
+	op->cqe.wc_status = result->wc_status;
+	op->cqe.vendor_err = result->vendor_err;
+}
+
+/* @op is gone afterwards, unless the ring is full. It must be on no list. */
+void udlink_op_complete(struct udlink_op *op, int status);
+/*
+ * The same as udlink_op_complete(), with @data that lasts only for the call. If
+ * the ring is full it returns false and has done nothing: keep the data and use that.
+ */
+bool __must_check udlink_op_try_complete(struct udlink_op *op, int status, const void *data);
+
+/* A service's ioctls. */
+
+/* An ioctl is known whatever the size of its argument. */
+#define UDLINK_IOCTL(cmd)	((cmd) & ~IOCSIZE_MASK)
+
+/* When an argument grows, its first size must take the place of @size in this test. */
+static inline int __must_check udlink_ioctl_in(void *to, size_t size, unsigned int cmd,
+					       const void __user *arg)
+{
+	if (_IOC_SIZE(cmd) < size)
+		return -EINVAL;
+	return copy_struct_from_user(to, size, arg, _IOC_SIZE(cmd));
+}
+
+static inline int __must_check udlink_ioctl_out(const void *from, size_t size, unsigned int cmd,
+						void __user *arg)
+{
+	if (_IOC_SIZE(cmd) < size)
+		return -EINVAL;
+	if (copy_to_user(arg, from, size) || clear_user(arg + size, _IOC_SIZE(cmd) - size))
+		return -EFAULT;
+	return 0;
+}
 
 /*
  * Around the locked part of an ioctl. Begin fails if the endpoint has stopped, and
@@ -191,11 +433,136 @@ void udlink_ep_end(struct udlink_ep *ep);
 int __must_check udlink_ep_submit(struct udlink_ep *ep, const struct udlink_sqe *sqe,
 				  const struct udlink_opdef *def, const void *payload);
 
-/* An ioctl is known whatever the size of its argument. */
-#define UDLINK_IOCTL(cmd)	((cmd) & ~IOCSIZE_MASK)
+/* The deadline of a wait that begins now. A negative timeout means none. */
+static inline u64 udlink_ep_deadline(const struct udlink_ep *ep, s64 timeout_ns)
+{
+	return timeout_ns < 0 ? KTIME_MAX : ktime_add_safe(ep->now, timeout_ns);
+}
 
-int __must_check udlink_ioctl_in(void *to, size_t size, unsigned int cmd, const void __user *arg);
-int __must_check udlink_ioctl_out(const void *from, size_t size, unsigned int cmd,
-				  void __user *arg);
+/*
+ * Between begin and end: runs rounds, and drops the lock to sleep, until @done holds
+ * and no entry is stalled for memory. Returns 0, -ETIME, why the endpoint ended, or
+ * -ERESTARTNOHAND. The call then starts again if the process was only stopped, so
+ * leave @deadline in its argument.
+ */
+int __must_check udlink_ep_wait_for(struct udlink_ep *ep, bool (*done)(struct udlink_ep *ep, void *arg),
+				    void *arg, u64 deadline);
+
+/* For the device nodes. These take the lock themselves. */
+
+/* @setup has been checked. The rings are still to be made. */
+struct udlink_ep *udlink_ep_create(const struct udlink_service_ops *ops,
+				   struct udlink_port *const *ports,
+				   const struct udlink_setup *setup, bool query_only);
+/* Fills in more of @setup. After a failure too, the endpoint has to be closed. */
+int __must_check udlink_ep_open(struct udlink_ep *ep, struct udlink_setup *setup);
+/* Any context: begins the end. */
+void udlink_ep_close(struct udlink_ep *ep);
+/* Afterwards it needs the rings no more. It may still linger. */
+void udlink_ep_close_sync(struct udlink_ep *ep);
+/* Waits until every endpoint is freed. All are closed, and have no rails. */
+void udlink_eps_exit(void);
+
+/* On -ERESTARTNOHAND, @args has been changed to hold the wait's deadline. */
+long udlink_ep_enter(struct udlink_ep *ep, struct udlink_enter *args);
+/* An enter that waits for nothing. */
+long udlink_ep_poll(struct udlink_ep *ep, bool polling);
+/* Any context: somebody polls the descriptor, and needs interrupts. */
+void udlink_ep_watch(struct udlink_ep *ep);
+/* Any context: published completions that the process has not seen, or -EPROTO. */
+int udlink_ep_unread(const struct udlink_ep *ep);
+/* Between begin and end. */
+void udlink_ep_raise(struct udlink_ep *ep, unsigned int rail, unsigned long events);
+
+/* Among this module's files, from the lowest up. */
+
+/*
+ * kick.c. A runner is a thread that has promised to look at UDLINK_EP_KICKED before
+ * it leaves. A kick wakes the runners, or queues the work item if there are none,
+ * so a waiting thread is woken by the interrupt itself.
+ */
+static inline bool udlink_ep_kicked(const struct udlink_ep *ep)
+{
+	return test_bit(UDLINK_EP_KICKED, &ep->bits);
+}
+
+static inline void udlink_ep_join(struct udlink_ep *ep)
+{
+	atomic_inc(&ep->runners);
+}
+
+static inline void udlink_ep_leave(struct udlink_ep *ep)
+{
+	if (atomic_dec_and_test(&ep->runners) && unlikely(udlink_ep_kicked(ep)))
+		queue_work(udlink_poll_wq, &ep->work);
+}
+
+/* What they wait for may have come in somebody else's round. */
+static inline void udlink_ep_wake_sleepers(struct udlink_ep *ep)
+{
+	if (likely(!ep->nr_sleepers))
+		return;
+	WRITE_ONCE(ep->wakeups, ep->wakeups + 1);
+	wake_up_all(&ep->sleepers);
+}
+
+extern const struct udlink_rail_ops udlink_ep_rail_ops;
+void udlink_ep_timer_init(struct udlink_ep *ep);
+void udlink_ep_advance_timer(struct udlink_ep *ep, u64 deadline);
+
+/* op.c */
+struct udlink_op *udlink_op_refill(struct udlink_ep *ep);
+
+static __always_inline struct udlink_op *udlink_op_get(struct udlink_ep *ep, u8 kind)
+{
+	struct udlink_op *op = likely(ep->free_ops.first) ? udlink_freelist_get(&ep->free_ops) :
+							    udlink_op_refill(ep);
+
+	if (unlikely(!op))
+		return NULL;
+	op->by_user_data.pprev = NULL;
+	op->ep = ep;
+	op->data = NULL;
+	op->kind = kind;
+	op->silent = false;
+	op->needs_release = false;
+	op->cqe = (struct udlink_cqe) {};
+	ep->held[kind]++;
+	return op;
+}
+
+void udlink_ops_init(struct udlink_ep *ep);
+void udlink_ops_destroy(struct udlink_ep *ep);
+int udlink_ops_cancel(struct udlink_ep *ep, u64 user_data);
+/* Moves waiting events and completions to the ring. Returns how many. */
+unsigned int udlink_ep_flush_backlog(struct udlink_ep *ep);
+
+/* submit.c. Returns how many entries it took. */
+unsigned int udlink_ep_take_submissions(struct udlink_ep *ep);
+
+/* linger.c */
+void udlink_ep_detach_rail(struct udlink_rail *rail, int error);
+void udlink_ep_detach_all(struct udlink_ep *ep);
+/* Takes a reference, which end_work drops once the endpoint has stopped. */
+void udlink_ep_begin_linger(struct udlink_ep *ep);
+/* Ends each round of an endpoint that is closing. */
+void udlink_ep_linger(struct udlink_ep *ep);
+
+/* progress.c */
+/* Shows indices, flags and any error to the process. True if there are new completions. */
+bool udlink_ep_publish(struct udlink_ep *ep);
+/* Gives every source one turn. Returns how much there was to do. */
+unsigned int udlink_ep_round(struct udlink_ep *ep) __must_hold(&ep->lock);
+/* Arms the CQs and the timer, and takes what came meanwhile. Anything later comes with a kick. */
+unsigned int udlink_ep_arm(struct udlink_ep *ep) __must_hold(&ep->lock);
+/* After a last round: arms, unless the owner is about to poll again. */
+void udlink_ep_rest(struct udlink_ep *ep, bool polling) __must_hold(&ep->lock);
+/* A round for somebody else than the polling owner, and the same. */
+void udlink_ep_run(struct udlink_ep *ep) __must_hold(&ep->lock);
+void udlink_ep_work(struct work_struct *work);
+
+/* thread_client.c */
+int __must_check udlink_ep_join_thread(struct udlink_ep *ep);
+void udlink_ep_leave_thread(struct udlink_ep *ep);
 
 #endif

@@ -1,93 +1,96 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * An endpoint is made in its owner's system call, stops when its last rail is
- * detached, and is freed with its last reference. The rings last until then, so
- * a mapping is always safe to touch.
+ * An endpoint is made in its owner's system call, and closed when the owner lets go
+ * of it. It stops when its last rail is detached, which may be before that or long
+ * after, and is freed with its last reference.
  */
-#include <linux/memcontrol.h>
+#include <linux/delay.h>
 #include <linux/sched/mm.h>
+#include <linux/wait_bit.h>
 #include <net/net_namespace.h>
 
-#include "endpoint/internal.h"
-#include "port/qp.h"
-#include "port/work.h"
+#include "compat/compat.h"
+#include "endpoint/endpoint.h"
+
+/* Close waits this long for a peer's answer, so that most endpoints are gone when it returns. */
+#define UDLINK_CLOSE_WAIT_MS	5
+/* With no memory even for an overdraft, the last entries are tried for about a second. */
+#define UDLINK_LAST_TRIES	50
+#define UDLINK_LAST_RETRY_MS	20
 
 static atomic_t udlink_last_ep_id;
+static atomic_t udlink_nr_eps;
 
-static void udlink_ep_stop(struct udlink_ep *ep, int error)
+/* What was published was accepted, so no bound keeps it out. */
+static void udlink_ep_take_last(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
-	WRITE_ONCE(ep->error, error);
-	WRITE_ONCE(ep->rings.shared->error, error);
+	int tries = UDLINK_LAST_TRIES;
+
+	WRITE_ONCE(ep->account.overdraw, true);
+	for (;;) {
+		ep->stall = 0;
+		udlink_ep_take_submissions(ep);
+		if (ep->stall != -ENOMEM || !tries--)
+			break;
+		msleep(UDLINK_LAST_RETRY_MS);
+	}
+	WRITE_ONCE(ep->account.overdraw, false);
+}
+
+static void udlink_ep_disown(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	udlink_ep_round(ep);
+
+	WRITE_ONCE(ep->closing, true);
+	ep->pending |= UDLINK_PENDING_ENDING | UDLINK_PENDING_PROGRESS;
+	ep->rings.cq_end = ep->rings.cq_tail;
+	udlink_ep_flush_backlog(ep);
+	udlink_ep_take_last(ep);
+	if (!ep->error && ep->ops->close)
+		ep->ops->close(ep);
+	udlink_ep_publish(ep);
 	wake_up_all(&ep->sleepers);
+
+	udlink_ep_begin_linger(ep);
+	udlink_ep_run(ep);
 }
 
-static bool udlink_ep_has_rail(const struct udlink_ep *ep)
+static void udlink_ep_close_work(struct work_struct *work)
 {
-	unsigned int i;
-
-	for (i = 0; i < ep->nr_rails; i++)
-		if (ep->rails[i]->attached)
-			return true;
-	return false;
-}
-
-void udlink_ep_detach_rail(struct udlink_rail *rail, int error)
-{
-	struct udlink_ep *ep = udlink_rail_ep(rail);
-
-	lockdep_assert_held(&ep->lock);
-
-	if (ep->opened && ep->ops->rail_detach)
-		ep->ops->rail_detach(rail, error);
-	udlink_rail_detach(rail, error);
-	if (udlink_ep_has_rail(ep))
-		return;
-
-	if (ep->opened && ep->ops->stop)
-		ep->ops->stop(ep, error);
-	udlink_ep_stop(ep, error);
-}
-
-static void udlink_ep_detach_all(struct udlink_ep *ep)
-	__must_hold(&ep->lock)
-{
-	unsigned int i;
-
-	for (i = 0; i < ep->nr_rails; i++)
-		if (ep->rails[i]->attached)
-			udlink_ep_detach_rail(ep->rails[i], -ESHUTDOWN);
-	udlink_ep_stop(ep, ep->error ?: -ESHUTDOWN);
-}
-
-/* First unlink, so that no thread finds it again; then drain; then let go. */
-static void udlink_ep_end_work(struct work_struct *work)
-{
-	struct udlink_ep *ep = container_of(work, struct udlink_ep, end_work);
+	struct udlink_ep *ep = container_of(work, struct udlink_ep, close_work);
+	struct mem_cgroup *previous;
 
 	/* Only this work item sets it, and it never runs beside itself. */
 	if (ep->closing)
 		return;
 
+	previous = set_active_memcg(ep->account.memcg);
 	udlink_ep_leave_thread(ep);
-	udlink_ep_linger(ep);
-
 	mutex_lock(&ep->lock);
-	udlink_ep_detach_all(ep);
-	udlink_ep_flush_backlog(ep);
-	udlink_ep_publish(ep);
+	udlink_ep_disown(ep);
 	mutex_unlock(&ep->lock);
-}
+	set_active_memcg(previous);
 
-void udlink_ep_shutdown(struct udlink_ep *ep)
-{
-	queue_work(udlink_end_wq, &ep->end_work);
-}
+	wait_event_idle_timeout(ep->sleepers, READ_ONCE(ep->linger) == UDLINK_LINGER_NO,
+				msecs_to_jiffies(UDLINK_CLOSE_WAIT_MS) + 1);
+	wait_event_idle(ep->sleepers, READ_ONCE(ep->linger) != UDLINK_LINGER_SENDS);
 
-void udlink_ep_shutdown_sync(struct udlink_ep *ep)
-{
-	udlink_ep_shutdown(ep);
+	/* If it has stopped, the file's reference is to be the last. */
+	flush_work(&ep->work);
 	flush_work(&ep->end_work);
+}
+
+void udlink_ep_close(struct udlink_ep *ep)
+{
+	queue_work(udlink_end_wq, &ep->close_work);
+}
+
+void udlink_ep_close_sync(struct udlink_ep *ep)
+{
+	udlink_ep_close(ep);
+	flush_work(&ep->close_work);
 }
 
 static void udlink_ep_release(struct kref *ref)
@@ -95,25 +98,39 @@ static void udlink_ep_release(struct kref *ref)
 	struct udlink_ep *ep = container_of(ref, struct udlink_ep, ref);
 	unsigned int i;
 
-	udlink_progress_stop(ep);
+	/* It has stopped, so a round neither starts the timer nor calls the service. */
+	hrtimer_cancel(&ep->timer);
 	if (ep->service && ep->ops->free)
 		ep->ops->free(ep);
+	cancel_work_sync(&ep->work);
 	udlink_ops_destroy(ep);
-	udlink_rings_destroy(&ep->rings);
+	udlink_account_destroy(&ep->account);
 
 	for (i = 0; i < ep->nr_rails; i++) {
 		udlink_port_put(ep->rails[i]->port);
 		kfree(ep->rails[i]);
 	}
-	mem_cgroup_put(ep->memcg);
 	put_net(ep->net);
 	mmdrop(ep->mm);
 	kfree(ep);
+
+	if (atomic_dec_and_test(&udlink_nr_eps))
+		wake_up_var(&udlink_nr_eps);
 }
 
 void udlink_ep_put(struct udlink_ep *ep)
 {
 	kref_put(&ep->ref, udlink_ep_release);
+}
+
+static void udlink_ep_end_work(struct work_struct *work)
+{
+	udlink_ep_put(container_of(work, struct udlink_ep, end_work));
+}
+
+void udlink_eps_exit(void)
+{
+	wait_var_event(&udlink_nr_eps, !atomic_read(&udlink_nr_eps));
 }
 
 /* Records who the caller is: to a worker, current is root. */
@@ -125,6 +142,7 @@ static struct udlink_ep *udlink_ep_alloc(const struct udlink_service_ops *ops,
 	if (!ep)
 		return NULL;
 
+	atomic_inc(&udlink_nr_eps);
 	ep->ops = ops;
 	ep->id = atomic_inc_return(&udlink_last_ep_id);
 	ep->qkey = setup->qkey;
@@ -139,16 +157,20 @@ static struct udlink_ep *udlink_ep_alloc(const struct udlink_service_ops *ops,
 	ep->mm = current->mm;
 	mmgrab(ep->mm);
 	ep->net = get_net(current->nsproxy->net_ns);
-	ep->memcg = get_mem_cgroup_from_mm(ep->mm);
 	ep->net_raw = ns_capable_noaudit(&init_user_ns, CAP_NET_RAW);
 	ep->query_only = query_only;
 	ep->wants_events = !(setup->flags & UDLINK_SETUP_NO_EVENTS);
+	ep->progress_at = UDLINK_NEVER;
 
 	kref_init(&ep->ref);
 	mutex_init(&ep->lock);
-	INIT_LIST_HEAD(&ep->overflow);
+	init_waitqueue_head(&ep->sleepers);
+	init_waitqueue_head(&ep->watchers);
+	INIT_WORK(&ep->work, udlink_ep_work);
+	INIT_WORK(&ep->close_work, udlink_ep_close_work);
 	INIT_WORK(&ep->end_work, udlink_ep_end_work);
-	udlink_progress_init(ep);
+	udlink_ep_timer_init(ep);
+	udlink_ops_init(ep);
 	return ep;
 }
 
@@ -164,7 +186,7 @@ static int udlink_ep_alloc_rails(struct udlink_ep *ep, struct udlink_port *const
 		rail->ops = &udlink_ep_rail_ops;
 		rail->port = udlink_port_get(ports[ep->nr_rails]);
 		rail->net = ep->net;
-		rail->memcg = ep->memcg;
+		rail->account = &ep->account;
 		rail->owner = ep;
 		rail->owner_id = ep->id;
 		rail->pkey = setup->pkey;
@@ -176,35 +198,9 @@ static int udlink_ep_alloc_rails(struct udlink_ep *ep, struct udlink_port *const
 	return 0;
 }
 
-/* Under the lock throughout, so that the first round finds it whole or stopped. */
-static int udlink_ep_open(struct udlink_ep *ep, struct udlink_setup *setup)
-{
-	unsigned int i;
-	int err = 0;
-
-	mutex_lock(&ep->lock);
-	for (i = 0; i < ep->nr_rails && !err; i++)
-		err = udlink_rail_attach(ep->rails[i]);
-	if (!err)
-		err = ep->ops->open(ep, setup);
-	if (err) {
-		udlink_ep_detach_all(ep);
-		goto unlock;
-	}
-
-	ep->opened = true;
-	setup->pkey = ep->rails[0]->pkey;
-	if (ep->rails[0]->qp)
-		setup->rx_depth = ep->rails[0]->qp->attr.rx_depth;
-	udlink_ep_run(ep);
-unlock:
-	mutex_unlock(&ep->lock);
-	return err;
-}
-
 struct udlink_ep *udlink_ep_create(const struct udlink_service_ops *ops,
-				   struct udlink_port *const *ports, struct udlink_setup *setup,
-				   bool query_only)
+				   struct udlink_port *const *ports,
+				   const struct udlink_setup *setup, bool query_only)
 {
 	struct udlink_ep *ep = udlink_ep_alloc(ops, setup, query_only);
 	int err;
@@ -212,25 +208,51 @@ struct udlink_ep *udlink_ep_create(const struct udlink_service_ops *ops,
 	if (!ep)
 		return ERR_PTR(-ENOMEM);
 
-	setup->slot_size = ops->slot_size;
-	setup->features = query_only ? UDLINK_FEAT_QUERY_ONLY : 0;
-
 	err = udlink_ep_alloc_rails(ep, ports, setup) ?:
-	      udlink_rings_create(&ep->rings, setup) ?:
-	      udlink_ops_create(ep) ?:
-	      udlink_ep_open(ep, setup);
-	if (err)
-		goto put_ep;
-
-	if (setup->flags & UDLINK_SETUP_THREAD)
-		err = udlink_ep_join_thread(ep);
-	if (err)
-		goto shut_down;
+	      udlink_account_init(&ep->account, ports[0]->counters);
+	if (err) {
+		udlink_ep_put(ep);
+		return ERR_PTR(err);
+	}
 	return ep;
+}
 
-shut_down:
-	udlink_ep_shutdown_sync(ep);
-put_ep:
-	udlink_ep_put(ep);
-	return ERR_PTR(err);
+/* Under the lock throughout, so that the first round finds it whole or stopped. */
+static int udlink_ep_start(struct udlink_ep *ep, struct udlink_setup *setup)
+	__must_hold(&ep->lock)
+{
+	unsigned int i;
+	int err = 0;
+
+	ep->now = ktime_get_ns();
+	for (i = 0; i < ep->nr_rails && !err; i++)
+		err = udlink_rail_attach(ep->rails[i]);
+	if (!err)
+		err = ep->ops->open(ep, setup);
+	if (err) {
+		udlink_ep_detach_all(ep);
+		return err;
+	}
+
+	ep->opened = true;
+	setup->pkey = ep->rails[0]->pkey;
+	if (ep->rails[0]->qp)
+		setup->rx_depth = ep->rails[0]->qp->attr.rx_depth;
+	ep->account.tight = !udlink_account_room(&ep->account);
+	udlink_ep_want_progress(ep);
+	udlink_ep_run(ep);
+	return 0;
+}
+
+int udlink_ep_open(struct udlink_ep *ep, struct udlink_setup *setup)
+{
+	int err;
+
+	mutex_lock(&ep->lock);
+	err = udlink_ep_start(ep, setup);
+	mutex_unlock(&ep->lock);
+
+	if (!err && setup->flags & UDLINK_SETUP_THREAD)
+		err = udlink_ep_join_thread(ep);
+	return err;
 }

@@ -1,77 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* An endpoint's rounds, the kicks that ask for them, and the arming of its CQs. */
-#include <linux/sched/mm.h>
-
+/* An endpoint's rounds, and what is left behind to ask for the next one. */
 #include "compat/compat.h"
-#include "endpoint/progress.h"
-#include "port/work.h"
+#include "endpoint/endpoint.h"
 
-/* How long a thread that polled may stay away before the CQs are armed for it. */
-#define UDLINK_HANDOVER_NS	NSEC_PER_MSEC
+/* How long an owner that polled may stay away before the CQs are armed for it. */
+#define UDLINK_DEFER_NS		NSEC_PER_MSEC
 #define UDLINK_NOMEM_RETRY_NS	(10 * NSEC_PER_MSEC)
+/* Not every send that a closed endpoint waits for ends with a kick. */
+#define UDLINK_LAST_SENDS_NS	NSEC_PER_MSEC
 
-void udlink_ep_kick(struct udlink_ep *ep)
-{
-	/*
-	 * Whoever sets the bit sees to the round. This is a full barrier: after the
-	 * caller's note it pairs with udlink_ep_round(), and before the tests below
-	 * with udlink_ep_leave() and with a sleeper's test of the bit.
-	 */
-	if (test_and_set_bit(UDLINK_EP_KICKED, &ep->bits))
-		return;
-	if (!atomic_read(&ep->attendants))
-		queue_work(udlink_poll_wq, &ep->work);
-	else if (waitqueue_active(&ep->sleepers))	/* after the barrier above */
-		wake_up_all(&ep->sleepers);
-}
+#define UDLINK_EP_NEWS		(BIT(UDLINK_EP_KICKED) | BIT(UDLINK_EP_NUDGED))
 
-void udlink_ep_leave(struct udlink_ep *ep)
-{
-	if (atomic_dec_and_test(&ep->attendants) && udlink_ep_kicked(ep))
-		queue_work(udlink_poll_wq, &ep->work);
-}
-
-static void udlink_ep_start_timer(struct udlink_ep *ep, u64 deadline)
-	__must_hold(&ep->timer_lock)
-{
-	ep->timer_at = deadline;
-	if (deadline != UDLINK_NO_DEADLINE)
-		hrtimer_start(&ep->timer, ns_to_ktime(deadline), HRTIMER_MODE_ABS);
-}
-
-/* Most deadlines have moved on by now, and then nobody needs waking. */
-static enum hrtimer_restart udlink_ep_timer(struct hrtimer *timer)
-{
-	struct udlink_ep *ep = container_of(timer, struct udlink_ep, timer);
-	unsigned long flags;
-	bool due;
-
-	spin_lock_irqsave(&ep->timer_lock, flags);
-	due = ep->deadline <= ktime_get_ns();
-	if (due)
-		ep->deadline = UDLINK_NO_DEADLINE;
-	udlink_ep_start_timer(ep, ep->deadline);
-	spin_unlock_irqrestore(&ep->timer_lock, flags);
-
-	if (due)
-		udlink_ep_kick(ep);
-	return HRTIMER_NORESTART;
-}
-
-/* The timer is never put back: that would reprogram it for every message. */
-static void udlink_ep_round_by(struct udlink_ep *ep, u64 deadline)
-	__must_hold(&ep->lock)
-{
-	/* The timer changes it only along with a kick, which brings us here again. */
-	if (deadline == data_race(ep->deadline))
-		return;
-
-	spin_lock_irq(&ep->timer_lock);
-	ep->deadline = deadline;
-	if (deadline < ep->timer_at)
-		udlink_ep_start_timer(ep, deadline);
-	spin_unlock_irq(&ep->timer_lock);
-}
+/* Every endpoint has a first rail. */
+#define udlink_for_each_qp(ep, qp, rail) \
+	for (rail = (ep)->rails; rail; rail = rail[1] ? rail + 1 : NULL) \
+		if (!(qp = (*rail)->qp)) {} else
 
 static void udlink_ep_take_events(struct udlink_ep *ep, struct udlink_rail *rail)
 	__must_hold(&ep->lock)
@@ -82,246 +25,404 @@ static void udlink_ep_take_events(struct udlink_ep *ep, struct udlink_rail *rail
 		return;
 
 	if (ep->wants_events)
-		ep->events[rail->index] |= events;
-	if (events & BIT(UDLINK_EVENT_DEVICE_GONE))
+		udlink_ep_raise(ep, rail->index, events);
+	if (events & BIT(UDLINK_EVENT_DEVICE_GONE)) {
 		udlink_ep_detach_rail(rail, -ENODEV);
-	else if (ep->ops->rail_events)
+		return;
+	}
+	if (rail->qp)
+		udlink_qp_suspect(rail->qp);
+	if (ep->ops->rail_events)
 		ep->ops->rail_events(rail, events);
 }
 
-static void udlink_ep_flush_qps(struct udlink_ep *ep)
+static unsigned int udlink_ep_take_kick(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
+	unsigned int found = 0, i;
+
+	clear_bit(UDLINK_EP_KICKED, &ep->bits);
+	clear_bit(UDLINK_EP_NUDGED, &ep->bits);
+	/* Whatever we miss below sets a bit again. */
+	smp_mb__after_atomic();
+
+	for (i = 0; i < ep->nr_rails; i++) {
+		struct udlink_rail *rail = ep->rails[i];
+
+		if (rail->attached)
+			udlink_ep_take_events(ep, rail);
+		if (rail->attached)
+			found += udlink_rail_resume(rail);
+		if (rail->qp)
+			udlink_qp_check(rail->qp);
+	}
+	udlink_ep_want_progress(ep);
+	return found;
+}
+
+static __always_inline void udlink_ep_flush_qps(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	struct udlink_rail **rail;
 	struct udlink_qp *qp;
 
-	udlink_for_each_qp(ep, qp)
+	udlink_for_each_qp(ep, qp, rail)
 		udlink_qp_flush(qp);
 }
 
-static void udlink_ep_progress_service(struct udlink_ep *ep)
-	__must_hold(&ep->lock)
+/* Leaves the cache line alone when nothing changed, since the process spins on it. */
+static __always_inline void udlink_ring_update(u32 *shared, u32 value)
 {
-	u64 deadline = UDLINK_NO_DEADLINE;
-	struct udlink_qp *qp;
-
-	if (ep->ops->progress)
-		deadline = ep->ops->progress(ep);
-	udlink_ep_flush_qps(ep);
-
-	udlink_for_each_qp(ep, qp)
-		deadline = min(deadline, udlink_qp_deadline(qp, ep->now));
-	if (unlikely(ep->stall == -ENOMEM))
-		deadline = min(deadline, ep->now + UDLINK_NOMEM_RETRY_NS);
-	udlink_ep_round_by(ep, deadline);
+	if (READ_ONCE(*shared) != value)
+		/* SQ3 and CQ1, pair with SQ4 and CQ2. */
+		smp_store_release(shared, value);
 }
 
-void udlink_ep_publish(struct udlink_ep *ep)
+static void udlink_ep_wake_watchers(struct udlink_ep *ep)
 {
-	bool backlogged = udlink_ep_has_backlog(ep);
+	if (unlikely(wq_has_sleeper(&ep->watchers)))
+		wake_up_poll(&ep->watchers, ep->error || ep->closing ? EPOLLIN | EPOLLERR : EPOLLIN);
+}
+
+/* True if there are new completions. */
+static __always_inline bool udlink_ep_publish_indices(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	struct udlink_ring_pair *rings = &ep->rings;
+	struct udlink_rings *shared = rings->shared;
+
+	udlink_ring_update(&shared->sends, ep->held[UDLINK_KIND_SEND]);
+	udlink_ring_update(&shared->recvs, ep->held[UDLINK_KIND_RECV]);
+	udlink_ring_update(&shared->sq_head, rings->sq_head);
+	if (rings->cq_published == rings->cq_tail)
+		return false;
+
+	/* Ahead of the shared tail, so that cq_head never passes it. */
+	smp_store_release(&rings->cq_published, rings->cq_tail);
+	/* CQ1, pairs with CQ2. */
+	smp_store_release(&shared->cq_tail, rings->cq_tail);
+	return true;
+}
+
+bool udlink_ep_publish(struct udlink_ep *ep)
+{
+	bool backlogged = ep->pending & UDLINK_PENDING_BACKLOG;
 	bool news = backlogged && !ep->backlogged;
+	int error = ep->error ?: ep->closing ? -ESHUTDOWN : 0;
 	u32 flags = backlogged ? UDLINK_RING_OVERFLOW : 0;
 
 	lockdep_assert_held(&ep->lock);
 
-	if (ep->uses_thread && !ep->thread_attends)
+	if (ep->account.tight)
+		ep->account.tight = !udlink_account_room(&ep->account);
+	if (ep->account.tight || ep->pending & UDLINK_PENDING_TIGHT)
+		flags |= UDLINK_RING_TIGHT;
+	if (ep->uses_thread && !ep->thread_runs)
 		flags |= UDLINK_RING_NEED_WAKEUP;
-	WRITE_ONCE(ep->backlogged, backlogged);
-	news |= udlink_rings_publish(&ep->rings, flags, ep->held[UDLINK_KIND_SEND],
-				     ep->held[UDLINK_KIND_RECV]);
-	if (!news && !ep->error)
-		return;
+	ep->pending &= ~UDLINK_PENDING_FLAGS;
+	if (flags)
+		ep->pending |= UDLINK_PENDING_FLAGS;
+	flags |= ep->rings.flags & UDLINK_RING_ROUND_DUE;
 
-	if (wq_has_sleeper(&ep->sleepers))
-		wake_up_all(&ep->sleepers);
-	if (waitqueue_active(&ep->pollers))	/* after wq_has_sleeper()'s barrier */
-		wake_up_poll(&ep->pollers, ep->error ? EPOLLIN | EPOLLERR : EPOLLIN);
+	WRITE_ONCE(ep->backlogged, backlogged);
+	/* Before sq_head, so that whoever sees its entry taken sees what that cost. */
+	if (flags & UDLINK_RING_TIGHT)
+		udlink_ring_update(&ep->rings.shared->flags, flags | ep->rings.flags);
+	news |= udlink_ep_publish_indices(ep);
+	udlink_ring_update(&ep->rings.shared->flags, flags);
+	ep->rings.flags = flags;
+	udlink_ring_update((u32 *)&ep->rings.shared->error, error);
+
+	if (news || error)
+		udlink_ep_wake_watchers(ep);
+	if (news)
+		udlink_ep_wake_sleepers(ep);
+	return news;
+}
+
+/* Before submissions, for a round with more to do than usual. */
+static noinline unsigned int udlink_ep_begin_chores(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	unsigned int found = 0;
+
+	ep->stall = 0;
+	ep->pending &= ~UDLINK_PENDING_STALL;
+	if (READ_ONCE(ep->bits) & UDLINK_EP_NEWS)
+		found += udlink_ep_take_kick(ep);
+	if (ep->pending & UDLINK_PENDING_BACKLOG)
+		found += udlink_ep_flush_backlog(ep);
+	return found;
+}
+
+/* After arrivals. Returns whether there are new completions. */
+static noinline bool udlink_ep_end_chores(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	if (ep->pending & UDLINK_PENDING_PROGRESS || ep->now >= ep->progress_at) {
+		ep->pending &= ~UDLINK_PENDING_PROGRESS;
+		ep->progress_at = UDLINK_NEVER;
+		if (ep->ops->progress && !ep->error)
+			udlink_ep_progress_by(ep, ep->ops->progress(ep));
+		udlink_ep_flush_qps(ep);
+		udlink_ep_wake_sleepers(ep);
+	}
+	if (ep->closing)
+		udlink_ep_linger(ep);
+	if (ep->pending & UDLINK_PENDING_END_ROUND) {
+		ep->pending &= ~UDLINK_PENDING_END_ROUND;
+		ep->ops->end_round(ep);
+	}
+	if (ep->pending & UDLINK_PENDING_PROGRESS && !ep->error)
+		udlink_ep_kick(ep);
+	return !ep->closing && udlink_ep_publish(ep);
+}
+
+static __always_inline unsigned int __udlink_ep_round(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	struct udlink_ring_pair *rings = &ep->rings;
+	unsigned int found = 0;
+	struct udlink_rail **rail;
+	struct udlink_qp *qp;
+
+	lockdep_assert_held(&ep->lock);
+
+	ep->now = ktime_get_ns();
+	if (unlikely(ep->pending || READ_ONCE(ep->bits) & UDLINK_EP_NEWS))
+		found = udlink_ep_begin_chores(ep);
+	if (likely(!ep->closing) && READ_ONCE(rings->shared->sq_tail) != rings->sq_head)
+		found += udlink_ep_take_submissions(ep);
+
+	udlink_for_each_qp(ep, qp, rail) {
+		udlink_qp_flush(qp);
+		found += udlink_qp_poll(qp, ep->now, !found);
+	}
+	/* An arrival on one rail may have been answered on any. */
+	udlink_ep_flush_qps(ep);
+
+	if (unlikely(ep->pending || ep->now >= ep->progress_at || ep->account.tight)) {
+		found += udlink_ep_end_chores(ep);
+	} else if (udlink_ep_publish_indices(ep)) {
+		udlink_ep_wake_watchers(ep);
+		found++;
+	}
+	if (found)
+		udlink_ep_wake_sleepers(ep);
+	return found;
 }
 
 unsigned int udlink_ep_round(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
-	struct mem_cgroup *previous = set_active_memcg(ep->memcg);
-	unsigned int found, i;
-
-	lockdep_assert_held(&ep->lock);
-
-	if (udlink_ep_kicked(ep)) {
-		clear_bit(UDLINK_EP_KICKED, &ep->bits);
-		/* Whatever we miss below sets the bit again. */
-		smp_mb__after_atomic();
-	}
-	ep->now = ktime_get_ns();
-
-	for (i = 0; i < ep->nr_rails; i++)
-		if (ep->rails[i]->attached)
-			udlink_ep_take_events(ep, ep->rails[i]);
-	found = udlink_ep_flush_backlog(ep);
-
-	found += udlink_ep_take_submissions(ep);
-	udlink_ep_flush_qps(ep);
-
-	for (i = 0; i < ep->nr_rails; i++)
-		if (ep->rails[i]->attached)
-			found += udlink_rail_poll(ep->rails[i]);
-	if (likely(!ep->error))
-		udlink_ep_progress_service(ep);
-
-	/* What a service completes from its own sources counts as found too. */
-	found += ep->rings.cq_tail != ep->rings.cq_published;
-	udlink_ep_publish(ep);
-	set_active_memcg(previous);
-	return found;
+	return __udlink_ep_round(ep);
 }
 
-static bool udlink_ep_unarmed(const struct udlink_ep *ep)
+/*
+ * The timer is never put back, which would reprogram it for every message: it finds
+ * a later deadline when it fires. If it stops instead, it kicks, and we come again.
+ */
+static __always_inline void udlink_ep_round_by(struct udlink_ep *ep, u64 deadline)
 	__must_hold(&ep->lock)
 {
+	u64 previous = atomic64_read(&ep->deadline);
+
+	atomic64_set(&ep->deadline, deadline);
+	if (unlikely(deadline < previous || deadline < data_race(ep->timer_at)))
+		udlink_ep_advance_timer(ep, deadline);
+}
+
+static u64 udlink_ep_next_round(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	u64 deadline = ep->progress_at;
+	struct udlink_rail **rail;
 	struct udlink_qp *qp;
 
-	udlink_for_each_qp(ep, qp)
+	if (ep->error)
+		return UDLINK_NEVER;
+	udlink_for_each_qp(ep, qp, rail)
+		deadline = min(deadline, udlink_qp_deadline(qp));
+	if (ep->stall == -ENOMEM)
+		deadline = min(deadline, ep->now + UDLINK_NOMEM_RETRY_NS);
+	if (ep->linger == UDLINK_LINGER_SENDS)
+		deadline = min(deadline, ep->now + UDLINK_LAST_SENDS_NS);
+	return deadline;
+}
+
+static bool udlink_ep_unarmed(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	struct udlink_rail **rail;
+	struct udlink_qp *qp;
+
+	udlink_for_each_qp(ep, qp, rail)
 		if (udlink_qp_unarmed(qp))
 			return true;
 	return false;
 }
 
+static void udlink_ep_promise_round(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	if (ep->rings.flags & UDLINK_RING_ROUND_DUE)
+		return;
+	ep->rings.flags |= UDLINK_RING_ROUND_DUE;
+	WRITE_ONCE(ep->rings.shared->flags, ep->rings.flags);
+}
+
+/* Returns whether an entry was published in reliance on the promise. */
+static bool udlink_ep_end_promise(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	if (!(ep->rings.flags & UDLINK_RING_ROUND_DUE) || ep->closing)
+		return false;
+	ep->rings.flags &= ~UDLINK_RING_ROUND_DUE;
+	/* WK2, pairs with WK1: we see the new entry, or the process sees the flag gone. */
+	smp_store_mb(ep->rings.shared->flags, ep->rings.flags);
+	return READ_ONCE(ep->rings.shared->sq_tail) != ep->rings.sq_head;
+}
+
 unsigned int udlink_ep_arm(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
+	struct udlink_rail **rail;
+	unsigned int found = 0;
 	struct udlink_qp *qp;
-	bool missed = false;
-	unsigned int found;
+	bool missed;
 
-	if (ep->thread_attends || udlink_ep_kicked(ep) || !udlink_ep_unarmed(ep))
+	if (ep->thread_runs || udlink_ep_kicked(ep))
 		return 0;
 
-	clear_bit(UDLINK_EP_UNWATCHED, &ep->bits);
-	udlink_for_each_qp(ep, qp)
+	if (test_bit(UDLINK_EP_DEFERRED, &ep->bits))
+		clear_bit(UDLINK_EP_DEFERRED, &ep->bits);
+	missed = udlink_ep_end_promise(ep);
+	udlink_for_each_qp(ep, qp, rail)
 		missed |= udlink_qp_arm(qp);
-	if (!missed)
-		return 0;
-
-	found = udlink_ep_round(ep);
-	if (udlink_ep_unarmed(ep))
-		udlink_ep_kick(ep);
+	if (missed) {
+		found = udlink_ep_round(ep);
+		if (udlink_ep_unarmed(ep))
+			udlink_ep_kick(ep);
+	}
+	udlink_ep_round_by(ep, udlink_ep_next_round(ep));
 	return found;
 }
 
-/*
- * A thread that polls is about to leave, and will most likely be back before an
- * interrupt could be handled. So unless somebody waits, only a timer stands in.
- */
-bool udlink_ep_hand_over(struct udlink_ep *ep)
+/* Whether to leave the CQs as they are. @often: the owner's last poll was not long ago. */
+static noinline bool udlink_ep_defer(struct udlink_ep *ep, bool often)
 	__must_hold(&ep->lock)
 {
-	if (atomic_read(&ep->attendants) > 1 || !udlink_ep_unarmed(ep))
+	if (ep->thread_runs || waitqueue_active(&ep->watchers))	/* a hint; see below */
 		return false;
 
-	set_bit(UDLINK_EP_UNWATCHED, &ep->bits);
-	/* Pairs with udlink_ep_watch(). */
-	smp_mb__after_atomic();
-	if (waitqueue_active(&ep->pollers))	/* after the barrier above */
+	if (udlink_ep_unarmed(ep)) {
+		set_bit(UDLINK_EP_DEFERRED, &ep->bits);
+		/* Pairs with udlink_ep_watch(). */
+		smp_mb__after_atomic();
+		if (waitqueue_active(&ep->watchers))	/* after the barrier above */
+			return false;
+	} else if (!often) {
 		return false;
-
-	/* If the timer has just taken the deadline, it has kicked too. */
-	udlink_ep_round_by(ep, min(data_race(ep->deadline), ep->now + UDLINK_HANDOVER_NS));
+	}
+	udlink_ep_promise_round(ep);
 	return true;
 }
 
-void udlink_ep_watch(struct udlink_ep *ep)
+/*
+ * An owner that polls will most likely be back before an interrupt could be handled.
+ * So unless somebody waits, only the timer is left to notice that it stayed away, as
+ * with NAPI's deferred interrupts.
+ */
+static __always_inline void udlink_ep_arm_or_defer(struct udlink_ep *ep, bool often)
+	__must_hold(&ep->lock)
 {
-	/* Our place on the queue before the bit; pairs with udlink_ep_hand_over(). */
-	smp_mb();
-	if (test_and_clear_bit(UDLINK_EP_UNWATCHED, &ep->bits))
-		udlink_ep_kick(ep);
+	if (likely(ep->now < ep->polled_until && !ep->nr_sleepers &&
+		   (test_bit(UDLINK_EP_DEFERRED, &ep->bits) || udlink_ep_defer(ep, often))))
+		udlink_ep_round_by(ep, ep->polled_until);
+	else
+		udlink_ep_arm(ep);
+}
+
+static __always_inline void __udlink_ep_rest(struct udlink_ep *ep, bool polling)
+	__must_hold(&ep->lock)
+{
+	bool often = ep->now < ep->polled_until;
+
+	ep->polled_until = polling && !ep->error && !ep->closing ? ep->now + UDLINK_DEFER_NS : 0;
+	udlink_ep_arm_or_defer(ep, often);
+}
+
+void udlink_ep_rest(struct udlink_ep *ep, bool polling)
+	__must_hold(&ep->lock)
+{
+	__udlink_ep_rest(ep, polling);
 }
 
 void udlink_ep_run(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
 {
 	udlink_ep_round(ep);
-	udlink_ep_arm(ep);
+	if (ep->error || ep->closing)
+		ep->polled_until = 0;
+	udlink_ep_arm_or_defer(ep, false);
+}
+
+/* What a call has to report, if the round had anything pending. */
+static noinline int udlink_ep_trouble(struct udlink_ep *ep)
+{
+	int unread = udlink_ep_unread(ep);
+
+	if (ep->stall == -EPROTO || unread < 0)
+		udlink_count(udlink_ep_tally(ep), UDLINK_C_RING_ERRORS);
+	if (ep->closing)
+		return -ESHUTDOWN;
+	return ep->stall ?: unread || ep->backlogged ? min(unread, 0) : ep->error;
+}
+
+long udlink_ep_poll(struct udlink_ep *ep, bool polling)
+{
+	int err = 0;
+
+	udlink_ep_join(ep);
+	mutex_lock(&ep->lock);
+	udlink_count(udlink_ep_tally(ep), UDLINK_C_ENTERS);
+	__udlink_ep_round(ep);
+	if (unlikely(ep->pending))
+		err = udlink_ep_trouble(ep);
+	__udlink_ep_rest(ep, polling && udlink_tunable(ep->rails[0]->port, UDLINK_POLL_MAX_US));
+	mutex_unlock(&ep->lock);
+	udlink_ep_leave(ep);
+	return err;
 }
 
 /* Never spins: a round that leaves work behind kicks, and that queues us again. */
-static void udlink_ep_work(struct work_struct *work)
+void udlink_ep_work(struct work_struct *work)
 {
 	struct udlink_ep *ep = container_of(work, struct udlink_ep, work);
+	struct mem_cgroup *previous = set_active_memcg(ep->account.memcg);
 
 	mutex_lock(&ep->lock);
 	udlink_ep_run(ep);
 	mutex_unlock(&ep->lock);
-}
-
-bool udlink_ep_stand_in(struct udlink_ep *ep, bool (*task)(struct udlink_ep *ep))
-{
-	struct mem_cgroup *previous;
-	bool done;
-
-	if (atomic_read(&ep->attendants) || !mutex_trylock(&ep->lock))
-		return false;
-
-	previous = set_active_memcg(ep->memcg);
-	ep->now = ktime_get_ns();
-	done = task(ep);
-	udlink_ep_publish(ep);
 	set_active_memcg(previous);
-	mutex_unlock(&ep->lock);
-	return done;
 }
 
-int udlink_ep_begin(struct udlink_ep *ep)
+int udlink_ep_unread(const struct udlink_ep *ep)
 {
-	int err;
+	const struct udlink_ring_pair *rings = &ep->rings;
+	u32 tail, head, released;
 
-	udlink_ep_attend(ep);
-	mutex_lock(&ep->lock);
-	err = ep->closing ? -ESHUTDOWN : ep->error;
-	if (err) {
-		udlink_ep_end(ep);
-		return err;
-	}
+	/* Without the lock the tail can move on, and a sound process with it. */
+	do {
+		/* Pairs with the release in udlink_ep_publish_indices(). */
+		tail = smp_load_acquire(&rings->cq_published);
+		head = READ_ONCE(rings->shared->cq_head);
+		released = READ_ONCE(rings->shared->cq_released);
+		/* The process's indices before our second look at the tail. */
+		smp_rmb();
+	} while (tail != READ_ONCE(rings->cq_published));
 
-	ep->now = ktime_get_ns();
-	udlink_ep_take_submissions(ep);
-	return 0;
-}
-
-void udlink_ep_end(struct udlink_ep *ep)
-{
-	udlink_ep_run(ep);
-	mutex_unlock(&ep->lock);
-	udlink_ep_leave(ep);
-}
-
-static void udlink_ep_rail_kick(struct udlink_rail *rail)
-{
-	udlink_ep_kick(udlink_rail_ep(rail));
-}
-
-/* Through the work item even if somebody attends: removal waits for no process. */
-static void udlink_ep_rail_notify(struct udlink_rail *rail)
-{
-	queue_work(udlink_poll_wq, &udlink_rail_ep(rail)->work);
-}
-
-const struct udlink_rail_ops udlink_ep_rail_ops = {
-	.kick = udlink_ep_rail_kick,
-	.notify = udlink_ep_rail_notify,
-};
-
-void udlink_progress_init(struct udlink_ep *ep)
-{
-	init_waitqueue_head(&ep->sleepers);
-	init_waitqueue_head(&ep->pollers);
-	INIT_WORK(&ep->work, udlink_ep_work);
-	hrtimer_setup(&ep->timer, udlink_ep_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	spin_lock_init(&ep->timer_lock);
-	ep->deadline = UDLINK_NO_DEADLINE;
-	ep->timer_at = UDLINK_NO_DEADLINE;
-}
-
-/* The endpoint has stopped, so a round starts neither of them again. */
-void udlink_progress_stop(struct udlink_ep *ep)
-{
-	hrtimer_cancel(&ep->timer);
-	cancel_work_sync(&ep->work);
+	if (tail - head > ep->limits.cq_entries || tail - released > ep->limits.cq_entries)
+		return -EPROTO;
+	return tail - head;
 }

@@ -1,19 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* An endpoint as a client of the progress thread, which attends it while awake. */
-#include "endpoint/progress.h"
+/* An endpoint as a client of the progress thread, which is a runner while awake. */
+#include "compat/compat.h"
+#include "endpoint/endpoint.h"
 
 static bool udlink_ep_thread_poll(struct udlink_thread_client *client)
 {
 	struct udlink_ep *ep = container_of(client, struct udlink_ep, thread_client);
+	struct mem_cgroup *previous;
 	bool busy;
 
 	if (!mutex_trylock(&ep->lock))
 		return false;
-	if (!ep->thread_attends) {
-		ep->thread_attends = true;
-		udlink_ep_attend(ep);
+	if (!ep->thread_runs) {
+		ep->thread_runs = true;
+		ep->pending |= UDLINK_PENDING_FLAGS;
+		udlink_ep_join(ep);
 	}
+	previous = set_active_memcg(ep->account.memcg);
 	busy = udlink_ep_round(ep);
+	set_active_memcg(previous);
 	mutex_unlock(&ep->lock);
 	return busy;
 }
@@ -21,16 +26,20 @@ static bool udlink_ep_thread_poll(struct udlink_thread_client *client)
 static bool udlink_ep_release_thread(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
+	struct mem_cgroup *previous;
 	bool busy;
 
-	if (!ep->thread_attends)
+	if (!ep->thread_runs)
 		return false;
 
-	ep->thread_attends = false;
+	ep->thread_runs = false;
 	udlink_ep_publish(ep);
 	/* WK2, pairs with WK1: we see the new entry, or the process sees the flag. */
 	smp_mb();
-	busy = udlink_ep_round(ep) || udlink_ep_arm(ep);
+	previous = set_active_memcg(ep->account.memcg);
+	busy = udlink_ep_round(ep);
+	busy |= udlink_ep_arm(ep);
+	set_active_memcg(previous);
 	udlink_ep_leave(ep);
 	return busy;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Every agent has one in ib_mad behind it, even on the alternate lane: that is
+ * Every agent has one in ib_mad behind it, even on our own QP: that is
  * what makes the top half of its TIDs unique on the node.
  */
 #include <linux/nospec.h>
@@ -48,32 +48,6 @@ static bool udlink_agent_attr_ok(const struct udlink_agent_attr *attr)
 	       (attr->flags == UDLINK_AGENT_ALT_QP && attr->mgmt_class != IB_MGMT_CLASS_CM);
 }
 
-static bool udlink_agent_covers(const struct udlink_mad_agent *agent, u8 class, u8 version, u32 oui)
-{
-	return agent && agent->attr.flags & UDLINK_AGENT_ALT_QP && agent->attr.mgmt_class == class &&
-	       agent->attr.class_version == version &&
-	       (!udlink_mad_class_has_oui(class) || agent->attr.oui == oui);
-}
-
-struct udlink_mad_agent *udlink_agent_match(const struct udlink_mad *mad,
-					    const struct ib_mad *packet)
-{
-	const u8 *oui_bytes = ((const struct ib_vendor_mad *)packet)->oui;
-	u32 oui = oui_bytes[0] << 16 | oui_bytes[1] << 8 | oui_bytes[2];
-	const struct ib_mad_hdr *hdr = &packet->mad_hdr;
-	u8 method = hdr->method & ~IB_MGMT_METHOD_RESP;
-	unsigned int id;
-
-	for (id = 0; id < UDLINK_MAD_MAX_AGENTS; id++) {
-		struct udlink_mad_agent *agent = mad->agents[id];
-
-		if (udlink_agent_covers(agent, hdr->mgmt_class, hdr->class_version, oui) &&
-		    agent->attr.methods[method / 64] & BIT_ULL(method % 64))
-			return agent;
-	}
-	return NULL;
-}
-
 static bool udlink_agent_clashes(const struct udlink_mad *mad, const struct udlink_agent_attr *attr)
 {
 	unsigned int id;
@@ -90,12 +64,12 @@ static bool udlink_agent_clashes(const struct udlink_mad *mad, const struct udli
 }
 
 /* The QP is made now, in the user's system call, for any agent that may come to need it. */
-static int udlink_agent_prepare_lane(struct udlink_mad *mad, const struct udlink_agent_attr *attr)
+static int udlink_agent_prepare_qp(struct udlink_mad *mad, const struct udlink_agent_attr *attr)
 {
 	if (attr->flags & UDLINK_AGENT_ALT_QP)
-		return udlink_agent_clashes(mad, attr) ? -EADDRINUSE : udlink_alt_open(mad);
+		return udlink_agent_clashes(mad, attr) ? -EADDRINUSE : udlink_own_open(mad);
 	if (mad->rail->port->roce && !attr->flags)
-		return udlink_alt_open(mad);
+		return udlink_own_open(mad);
 	return 0;
 }
 
@@ -149,7 +123,7 @@ static int udlink_agent_admit(const struct udlink_mad *mad, struct udlink_agent_
 	return -ENOSPC;
 }
 
-int udlink_agent_register(struct udlink_mad *mad, const struct udlink_agent_attr *attr)
+int udlink_agent_add(struct udlink_mad *mad, const struct udlink_agent_attr *attr)
 {
 	struct udlink_mad_agent *agent = kzalloc(sizeof(*agent), GFP_KERNEL_ACCOUNT);
 	int id, err;
@@ -162,7 +136,7 @@ int udlink_agent_register(struct udlink_mad *mad, const struct udlink_agent_attr
 
 	id = udlink_agent_admit(mad, &agent->attr);
 	agent->id = id;
-	err = min(id, 0) ?: udlink_agent_prepare_lane(mad, &agent->attr) ?:
+	err = min(id, 0) ?: udlink_agent_prepare_qp(mad, &agent->attr) ?:
 	      udlink_agent_attach(agent);
 	if (err) {
 		kfree(agent);
@@ -180,7 +154,7 @@ struct udlink_mad_agent *udlink_agent_find(const struct udlink_mad *mad, u32 id)
 	return mad->agents[array_index_nospec(id, UDLINK_MAD_MAX_AGENTS)];
 }
 
-void udlink_agent_unregister(struct udlink_mad_agent *agent, int error)
+void udlink_agent_remove(struct udlink_mad_agent *agent, int error)
 {
 	struct udlink_mad *mad = agent->mad;
 	struct udlink_mad_op *op, *next;
@@ -188,7 +162,7 @@ void udlink_agent_unregister(struct udlink_mad_agent *agent, int error)
 	list_for_each_entry(op, &agent->ops, agent_node)
 		op->abort = op->abort ?: error;
 
-	/* Once this returns, all that ib_mad held for the agent is in the inbox. */
+	/* Once this returns, all that ib_mad held for the agent is on the done list. */
 	ib_unregister_mad_agent(agent->ib);
 	udlink_shared_drain(mad);
 

@@ -23,7 +23,7 @@ struct udlink_long_mad *udlink_long_alloc(struct udlink_mad *mad, size_t len)
 		return ERR_PTR(-ENOBUFS);
 	}
 
-	long_mad = kvmalloc(struct_size(long_mad, bytes, len), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	long_mad = udlink_account_alloc_unlocked(&mad->ep->account, struct_size(long_mad, bytes, len));
 	if (!long_mad) {
 		udlink_long_uncount(mad, len);
 		return ERR_PTR(-ENOMEM);
@@ -37,7 +37,8 @@ void udlink_long_free(struct udlink_mad *mad, struct udlink_long_mad *long_mad)
 	if (!long_mad)
 		return;
 	udlink_long_uncount(mad, long_mad->len);
-	kvfree(long_mad);
+	udlink_account_free_unlocked(&mad->ep->account, long_mad,
+				     struct_size(long_mad, bytes, long_mad->len));
 }
 
 int udlink_long_offer(struct udlink_mad_op *op)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The MAD service's state. A MAD takes one of two lanes: the shared one, through
- * ib_mad and QP0 or QP1, or the alternate one, on the endpoint's own QP.
+ * The MAD service's state. A MAD uses a shared QP, which is QP0 or QP1 through
+ * ib_mad, or the endpoint's own QP.
  *
  * The endpoint's lock protects all of this unless it says otherwise. ib_mad's
- * handlers never wait for that lock: they leave their results in the inbox.
+ * handlers never wait for that lock: they leave their results on the done list.
  */
 #ifndef UDLINK_MAD_H
 #define UDLINK_MAD_H
@@ -16,14 +16,23 @@
 #include <rdma/udlink_mad.h>
 
 #include "endpoint/endpoint.h"
-#include "port/qp.h"
 
 #define UDLINK_MAD_DEFAULT_WINDOW	128
 #define UDLINK_MAD_QUERY_WINDOW		256
 #define UDLINK_MAD_SEND_FIELDS		(UDLINK_F_LEN | UDLINK_F_TARGET | UDLINK_F_TIMEOUT | \
 					 UDLINK_F_RETRIES | UDLINK_F_ADDR)
 
+extern const struct udlink_service_ops udlink_mad_service;
+
 struct udlink_mad;
+struct udlink_mad_op;
+
+/* What request.c needs of the two kinds of QP. */
+struct udlink_mad_qp_ops {
+	int (*send)(struct udlink_mad_op *op);
+	/* Shared QPs only: asks ib_mad to give up a posted request. */
+	void (*cancel)(struct udlink_mad_op *op);
+};
 
 struct udlink_mad_agent {
 	struct udlink_mad *mad;
@@ -42,9 +51,9 @@ struct udlink_long_mad {
 enum udlink_mad_state {
 	UDLINK_MAD_IDLE,
 	UDLINK_MAD_QUEUED,		/* behind the window */
-	UDLINK_MAD_RESOLVING,		/* shared lane, parked for its destination */
-	UDLINK_MAD_POSTED,		/* shared lane, until it comes out of the inbox */
-	UDLINK_MAD_SENDING,		/* alternate lane, in a packet */
+	UDLINK_MAD_RESOLVING,		/* shared QP, parked for its destination */
+	UDLINK_MAD_POSTED,		/* shared QP, until it comes off the done list */
+	UDLINK_MAD_SENDING,		/* own QP, in a packet */
 	UDLINK_MAD_LISTENING,		/* sent, and on our own timer */
 };
 
@@ -52,20 +61,22 @@ enum udlink_mad_state {
 struct udlink_mad_op {
 	struct udlink_op op;
 	struct udlink_mad_agent *agent;
+	const struct udlink_mad_qp_ops *qp;
 	struct list_head agent_node;
 	struct hlist_node by_tid;
 	struct timerqueue_node timer;
-	struct llist_node inbox_node;
+	struct llist_node done_node;
 
 	enum udlink_mad_state state;
 	int abort;			/* what to complete with, whatever comes */
 	u32 timeout_ms;
 	u16 retries;
-	bool alternate;
+	bool own_qp;
 	bool rmpp;			/* ib_mad segments it */
 	bool in_window;
 	bool restore_tid;
 	u32 user_tid;
+	u32 lent;			/* bytes that ib_mad holds for it */
 
 	/* While POSTED these belong to ib_mad's handlers, as do cqe and packet. */
 	bool replied;
@@ -103,12 +114,12 @@ struct udlink_mad {
 	struct udlink_query query;
 
 	/* Shared with ib_mad's handlers. */
-	struct llist_head inbox;
-	atomic_t inbox_arrivals;
-	atomic_t inbox_drops;
+	struct llist_head done;
+	atomic_t nr_arrivals;
+	atomic_t nr_drops;
 	spinlock_t send_buf_lock;
 	/* Theirs alone. All that has a GRH comes from one work item of the port. */
-	struct udlink_gid_memo gid_memo;
+	struct udlink_gid_cache gid_cache;
 
 	atomic_t long_count;
 	atomic_long_t long_bytes;
@@ -120,6 +131,16 @@ struct udlink_mad {
 static inline struct udlink_mad_op *udlink_mad_op(struct udlink_op *op)
 {
 	return container_of(op, struct udlink_mad_op, op);
+}
+
+/* Clears our part of a new operation, but for the MAD. */
+static inline struct udlink_mad_op *udlink_mad_op_init(struct udlink_op *base)
+{
+	struct udlink_mad_op *op = udlink_mad_op(base);
+
+	memset((void *)op + sizeof(*base), 0, offsetof(struct udlink_mad_op, wait) - sizeof(*base));
+	base->needs_release = true;
+	return op;
 }
 
 static inline struct udlink_mad *udlink_mad_of(const struct udlink_mad_op *op)
@@ -139,14 +160,20 @@ static inline bool udlink_mad_class_has_oui(u8 mgmt_class)
 	       mgmt_class <= IB_MGMT_CLASS_VENDOR_RANGE2_END;
 }
 
+/* On our own QP. @agent may be NULL. */
+static inline bool udlink_agent_covers(const struct udlink_mad_agent *agent, u8 class, u8 version,
+				       u32 oui)
+{
+	return agent && agent->attr.flags & UDLINK_AGENT_ALT_QP && agent->attr.mgmt_class == class &&
+	       agent->attr.class_version == version &&
+	       (!udlink_mad_class_has_oui(class) || agent->attr.oui == oui);
+}
+
 /* agent.c. Registering may sleep for long, but never for a process. */
-int udlink_agent_register(struct udlink_mad *mad, const struct udlink_agent_attr *attr);
+int udlink_agent_add(struct udlink_mad *mad, const struct udlink_agent_attr *attr);
 struct udlink_mad_agent *udlink_agent_find(const struct udlink_mad *mad, u32 id);
 /* What it has under way completes with @error. */
-void udlink_agent_unregister(struct udlink_mad_agent *agent, int error);
-/* Who serves @packet on the alternate QP. */
-struct udlink_mad_agent *udlink_agent_match(const struct udlink_mad *mad,
-					    const struct ib_mad *packet);
+void udlink_agent_remove(struct udlink_mad_agent *agent, int error);
 
 /* submit.c */
 int udlink_mad_submit(struct udlink_op *op, const struct udlink_sqe *sqe, const void *slot);
@@ -165,20 +192,19 @@ struct udlink_mad_op *udlink_mad_find_request(const struct udlink_mad *mad, __be
 /* Puts an unsolicited MAD on the ring, or drops and counts it. */
 void udlink_mad_arrive(struct udlink_mad_op *op);
 void udlink_mad_set_timer(struct udlink_mad_op *op, u64 delay_ns);
-u64 udlink_mad_progress(struct udlink_ep *ep);
+/* Runs the timers and fills the window. Returns when to call it again. */
+u64 udlink_mad_run(struct udlink_mad *mad);
 
-/* lane_shared.c */
-int __must_check udlink_shared_send(struct udlink_mad_op *op);
-/* Asks ib_mad to give up a posted request. */
-void udlink_shared_cancel(struct udlink_mad_op *op);
+/* shared_qp.c */
+extern const struct udlink_mad_qp_ops udlink_shared_qp;
 void udlink_shared_drain(struct udlink_mad *mad);
 void udlink_shared_send_handler(struct ib_mad_agent *ib, struct ib_mad_send_wc *wc);
 void udlink_shared_recv_handler(struct ib_mad_agent *ib, struct ib_mad_send_buf *send_buf,
 				struct ib_mad_recv_wc *wc);
 
-/* lane_alt.c */
-int __must_check udlink_alt_open(struct udlink_mad *mad);
-int __must_check udlink_alt_send(struct udlink_mad_op *op);
+/* own_qp.c */
+int __must_check udlink_own_open(struct udlink_mad *mad);
+extern const struct udlink_mad_qp_ops udlink_own_qp;
 
 /* long.c. These need no lock. */
 struct udlink_long_mad *udlink_long_alloc(struct udlink_mad *mad, size_t len);

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What both lanes share: the window, the table of TIDs, timers and completion. */
+/* What all MADs share: the window, the table of TIDs, timers and completion. */
 #include <linux/hash.h>
 
 #include "mad/mad.h"
-#include "trace.h"
 
 static struct hlist_head *udlink_mad_chain(const struct udlink_mad *mad, __be64 tid)
 {
@@ -32,6 +31,7 @@ void udlink_mad_set_timer(struct udlink_mad_op *op, u64 delay_ns)
 	udlink_mad_clear_timer(op);
 	op->timer.expires = op->op.ep->now + delay_ns;
 	timerqueue_add(&udlink_mad_of(op)->timers, &op->timer);
+	udlink_ep_progress_by(op->op.ep, op->timer.expires);
 }
 
 static int udlink_mad_launch(struct udlink_mad_op *op)
@@ -42,7 +42,7 @@ static int udlink_mad_launch(struct udlink_mad_op *op)
 		op->in_window = true;
 		mad->in_window++;
 	}
-	return op->alternate ? udlink_alt_send(op) : udlink_shared_send(op);
+	return op->qp->send(op);
 }
 
 /* Undoes udlink_mad_start(). ib_mad must not hold @op. */
@@ -60,6 +60,8 @@ static void udlink_mad_unlink(struct udlink_mad_op *op)
 	hlist_del_init(&op->by_tid);
 	list_del(&op->agent_node);
 	udlink_mad_of(op)->in_window -= op->in_window;
+	if (op->in_window && !list_empty(&udlink_mad_of(op)->queue))
+		udlink_ep_want_progress(op->op.ep);
 }
 
 int udlink_mad_start(struct udlink_mad_op *op)
@@ -73,7 +75,7 @@ int udlink_mad_start(struct udlink_mad_op *op)
 
 	if (op->timeout_ms) {
 		udlink_count(tally, UDLINK_C_MAD_REQUESTS);
-		if (op->alternate)
+		if (op->own_qp)
 			udlink_count(tally, UDLINK_C_MAD_ALT_REQUESTS);
 		if (!ib_response_mad(&op->packet.mad_hdr))
 			hlist_add_head(&op->by_tid, udlink_mad_chain(mad, op->tid));
@@ -167,7 +169,7 @@ int udlink_mad_abort(struct udlink_mad_op *op, int error)
 
 	op->abort = error;
 	if (op->state == UDLINK_MAD_POSTED)
-		udlink_shared_cancel(op);
+		op->qp->cancel(op);
 	else
 		udlink_mad_finish(op, error);
 	return 0;
@@ -180,15 +182,15 @@ static void udlink_mad_expire(struct udlink_mad_op *op)
 
 	udlink_mad_clear_timer(op);
 	if (op->state == UDLINK_MAD_POSTED) {
-		udlink_shared_cancel(op);
+		op->qp->cancel(op);
 		return;
 	}
 
-	if (op->alternate && op->retries) {
+	if (op->own_qp && op->retries) {
 		trace_udlink_mad_retry(rail->owner_id, op->op.cqe.user_data, op->op.cqe.peer.qpn);
 		udlink_count(&rail->tally, UDLINK_C_MAD_RETRIES);
 		op->retries--;
-		err = udlink_alt_send(op);
+		err = op->qp->send(op);
 	}
 	if (err)
 		udlink_mad_finish(op, err);
@@ -229,15 +231,13 @@ static void udlink_mad_fill_window(struct udlink_mad *mad)
 	}
 }
 
-u64 udlink_mad_progress(struct udlink_ep *ep)
+u64 udlink_mad_run(struct udlink_mad *mad)
 {
-	struct udlink_mad *mad = ep->service;
 	struct timerqueue_node *timer;
 
-	udlink_shared_drain(mad);
 	udlink_mad_run_timers(mad);
 	udlink_mad_fill_window(mad);
 
 	timer = timerqueue_getnext(&mad->timers);
-	return timer && timer->expires > ep->now ? timer->expires : UDLINK_NO_DEADLINE;
+	return timer && timer->expires > mad->ep->now ? timer->expires : UDLINK_NEVER;
 }

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The MAD service as the endpoint sees it. */
 #include "mad/mad.h"
-#include "mad/service.h"
+
+static size_t udlink_mad_table_size(const struct udlink_mad *mad)
+{
+	return sizeof(*mad->by_tid) << mad->tid_bits;
+}
 
 static int udlink_mad_open(struct udlink_ep *ep, const struct udlink_setup *setup)
 {
@@ -18,13 +22,13 @@ static int udlink_mad_open(struct udlink_ep *ep, const struct udlink_setup *setu
 	INIT_LIST_HEAD(&mad->queue);
 	timerqueue_init_head(&mad->timers);
 	xa_init_flags(&mad->query.redirections, XA_FLAGS_ACCOUNT);
-	init_llist_head(&mad->inbox);
+	init_llist_head(&mad->done);
 	spin_lock_init(&mad->send_buf_lock);
 	xa_init_flags(&mad->unfetched, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 	mutex_init(&mad->fetch_lock);
 
 	mad->tid_bits = order_base_2(ep->limits.max_sends / 2 + 2);
-	mad->by_tid = kvcalloc(BIT(mad->tid_bits), sizeof(*mad->by_tid), GFP_KERNEL_ACCOUNT);
+	mad->by_tid = udlink_account_zalloc(&ep->account, udlink_mad_table_size(mad));
 	return mad->by_tid ? 0 : -ENOMEM;
 }
 
@@ -34,8 +38,14 @@ static void udlink_mad_free(struct udlink_ep *ep)
 
 	udlink_long_free_unfetched(mad);
 	xa_destroy(&mad->query.redirections);
-	kvfree(mad->by_tid);
+	udlink_account_free(&ep->account, mad->by_tid, udlink_mad_table_size(mad));
 	kfree(mad);
+}
+
+static u64 udlink_mad_progress(struct udlink_ep *ep)
+{
+	udlink_shared_drain(ep->service);
+	return udlink_mad_run(ep->service);
 }
 
 static void udlink_mad_rail_detach(struct udlink_rail *rail, int error)
@@ -45,11 +55,11 @@ static void udlink_mad_rail_detach(struct udlink_rail *rail, int error)
 
 	for (id = 0; id < UDLINK_MAD_MAX_AGENTS; id++)
 		if (mad->agents[id])
-			udlink_agent_unregister(mad->agents[id], error);
+			udlink_agent_remove(mad->agents[id], error);
 }
 
 /* Nobody is left to read a reply, but what expects none should still go out. */
-static bool udlink_mad_linger(struct udlink_ep *ep)
+static enum udlink_linger udlink_mad_linger(struct udlink_ep *ep)
 {
 	struct udlink_mad *mad = ep->service;
 	struct udlink_mad_op *op, *next;
@@ -66,7 +76,7 @@ static bool udlink_mad_linger(struct udlink_ep *ep)
 				udlink_mad_abort(op, -ESHUTDOWN);
 		}
 	}
-	return sending;
+	return sending ? UDLINK_LINGER_SENDS : UDLINK_LINGER_NO;
 }
 
 static int udlink_mad_cancel(struct udlink_op *op)
@@ -86,7 +96,7 @@ static long udlink_mad_ioctl_register(struct udlink_mad *mad, unsigned int cmd, 
 
 	if (result)
 		return result;
-	result = udlink_agent_register(mad, &attr);
+	result = udlink_agent_add(mad, &attr);
 	udlink_ep_end(mad->ep);
 	return result;
 }
@@ -101,7 +111,7 @@ static long udlink_mad_ioctl_unregister(struct udlink_mad *mad, unsigned int cmd
 		return err;
 	agent = udlink_agent_find(mad, id);
 	if (agent)
-		udlink_agent_unregister(agent, -ECANCELED);
+		udlink_agent_remove(agent, -ECANCELED);
 	else
 		err = -ENOENT;
 	udlink_ep_end(mad->ep);
@@ -120,6 +130,7 @@ static long udlink_mad_ioctl_window(struct udlink_mad *mad, unsigned int cmd, vo
 		mad->window = min3(window, ep->limits.max_sends,
 				   ep->query_only ? UDLINK_MAD_QUERY_WINDOW : U32_MAX);
 	window = mad->window;
+	udlink_ep_want_progress(ep);
 	udlink_ep_end(ep);
 	return window;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Checks a MAD that the process wants sent, and picks its lane and its TID. */
+/* Checks a MAD that the process wants sent, and picks its QP and its TID. */
 #include "mad/mad.h"
-#include "port/gid.h"
 
 static bool udlink_agent_segments(const struct udlink_mad_agent *agent)
 {
@@ -51,21 +50,21 @@ static int udlink_mad_address(struct udlink_mad_op *op)
  * ib_mad takes the tail of an IPv4 header for a GID, and so drops every reply and
  * every RMPP acknowledgement that comes over IPv4.
  */
-static int udlink_mad_choose_lane(struct udlink_mad_op *op)
+static int udlink_mad_choose_qp(struct udlink_mad_op *op)
 {
 	const struct udlink_rail *rail = udlink_mad_of(op)->rail;
 	u32 flags = op->agent->attr.flags;
 	bool cm = op->mgmt_class == IB_MGMT_CLASS_CM;
 
 	if (flags & UDLINK_AGENT_ALT_QP) {
-		op->alternate = true;
+		op->own_qp = true;
 		return cm ? -EINVAL : 0;
 	}
 	if (!rail->port->roce || !udlink_gid_is_ipv4(op->op.cqe.peer.gid) || cm)
 		return 0;
 	if (op->rmpp || (op->timeout_ms && flags))
 		return -EPROTONOSUPPORT;
-	op->alternate = op->timeout_ms;
+	op->own_qp = op->timeout_ms;
 	return 0;
 }
 
@@ -125,7 +124,8 @@ static int udlink_mad_accept(struct udlink_mad_op *op, const struct udlink_sqe *
 			return err;
 	}
 
-	err = udlink_mad_check(op) ?: udlink_mad_address(op) ?: udlink_mad_choose_lane(op);
+	err = udlink_mad_check(op) ?: udlink_mad_address(op) ?: udlink_mad_choose_qp(op);
+	op->qp = op->own_qp ? &udlink_own_qp : &udlink_shared_qp;
 	if (!err && !ib_response_mad(&op->packet.mad_hdr))
 		err = udlink_mad_stamp(op, sqe->flags & UDLINK_SQE_KEEP_TID);
 	return err ?: udlink_mad_start(op);
@@ -133,9 +133,9 @@ static int udlink_mad_accept(struct udlink_mad_op *op, const struct udlink_sqe *
 
 int udlink_mad_submit(struct udlink_op *base, const struct udlink_sqe *sqe, const void *slot)
 {
-	struct udlink_mad_op *op = udlink_mad_op(base);
+	struct udlink_mad_op *op = udlink_mad_op_init(base);
 
-	memcpy(&op->packet, slot, min_t(u64, sqe->len, UDLINK_MAD_SIZE));
+	memcpy_and_pad(&op->packet, UDLINK_MAD_SIZE, slot, min_t(u64, sqe->len, UDLINK_MAD_SIZE), 0);
 	/* Every check below must be of our copy. */
 	barrier();
 	return udlink_mad_accept(op, sqe);
@@ -151,7 +151,7 @@ static int udlink_mad_submit_staged(struct udlink_op *base, const struct udlink_
 				    const void *payload)
 {
 	const struct udlink_mad_staged *staged = payload;
-	struct udlink_mad_op *op = udlink_mad_op(base);
+	struct udlink_mad_op *op = udlink_mad_op_init(base);
 
 	op->packet = staged->packet;
 	swap(op->long_mad, *staged->long_mad);

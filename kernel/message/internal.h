@@ -12,7 +12,7 @@
 #include "message/message.h"
 #include "message/protocol/host.h"
 #include "message/rc/rc.h"
-#include "port/qp.h"
+#include "ud/ud.h"
 
 struct udlink_region;
 

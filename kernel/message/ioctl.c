@@ -130,6 +130,7 @@ static int udlink_msg_call_run(struct udlink_ep *ep, const struct udlink_msg_cal
 	if (ret)
 		return ret;
 	ret = call->run(ep->service, arg);
+	udlink_ep_want_progress(ep);
 	udlink_ep_end(ep);
 	return ret;
 }

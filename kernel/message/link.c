@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The protocol's rails on the endpoint's: their addresses, state and packets. */
 #include "message/internal.h"
-#include "port/gid.h"
 
 /* Past this, a packet that would have to wait for its address handle is lost instead. */
 #define UDLINK_MAX_PARKED	1024
+
+static const u8 no_gid[sizeof(union ib_gid)];
 
 static void udlink_link_describe(const struct udlink_rail *rail, const u8 *gid, u16 lid, u32 qpn,
 				 struct udlink_wire_rail *wire)
@@ -159,16 +160,18 @@ void udlink_host_transmit(struct udlink_proto *proto, u32 index, const struct ud
 	struct udlink_rail *rail = msg->ep->rails[index];
 	struct udlink_msg_link *link = &msg->links[index];
 	struct udlink_packet *packet = link->packet;
+	struct udlink_route *route;
 	struct udlink_addr addr;
 
 	udlink_link_route(msg, rail, to, &addr);
-	if (unlikely(udlink_addr_check(rail->port, &addr, false)))
+	route = udlink_qp_route(rail->qp, &addr);
+	if (IS_ERR(route))
 		goto lost;
 
 	link->packet = NULL;
 	packet->len = size;
 	packet->urgent = proto->closing;
-	if (unlikely(udlink_packet_send(packet, &addr)))
+	if (unlikely(udlink_packet_send(packet, route)))
 		goto lost;
 	if (likely(packet->state != UDLINK_PACKET_PARKED))
 		return;
@@ -191,25 +194,31 @@ static void udlink_link_sent(struct udlink_rail *rail, struct udlink_packet *pac
 	link->parked--;
 }
 
-static void udlink_link_receive(struct udlink_rail *rail, const struct udlink_addr *from,
+static void udlink_link_receive(struct udlink_rail *rail, const struct udlink_source *from,
 				const void *data, u32 len)
 {
 	struct udlink_ep *ep = udlink_rail_ep(rail);
 	struct udlink_msg_service *msg = ep->service;
 	struct udlink_wire_rail source;
 
-	udlink_link_describe(rail, from->gid, from->lid, from->qpn, &source);
+	udlink_ep_want_progress(ep);
+	udlink_link_describe(rail, from->gid ?: no_gid, from->lid, from->qpn, &source);
 	udlink_proto_receive(&msg->proto, ep->now, rail->index, &source, data, len);
 }
 
+static void udlink_link_room(struct udlink_rail *rail)
+{
+	udlink_ep_want_progress(udlink_rail_ep(rail));
+}
+
 static const struct udlink_qp_ops udlink_link_ops = {
+	.room = udlink_link_room,
 	.receive = udlink_link_receive,
 	.sent = udlink_link_sent,
 };
 
 int udlink_links_open(struct udlink_msg_service *msg)
 {
-	static const u8 no_gid[sizeof(union ib_gid)];
 	struct udlink_ep *ep = msg->ep;
 	const struct udlink_qp_attr attr = {
 		.ops = &udlink_link_ops,

@@ -5,6 +5,13 @@
 
 #define UDLINK_TAKE_FLAGS	(UDLINK_SQE_UNTAGGED | UDLINK_SQE_CLAIM | UDLINK_SQE_DISCARD)
 
+static void udlink_msg_op_init(struct udlink_op *op)
+{
+	memset((void *)op + sizeof(*op), 0, sizeof(struct udlink_msg_op) - sizeof(*op));
+	op->needs_release = true;
+	udlink_ep_want_progress(op->ep);
+}
+
 /* Every completion tells the space, a refusal too. */
 static enum udlink_space udlink_msg_op_space(struct udlink_op *op, const struct udlink_sqe *sqe)
 {
@@ -53,6 +60,7 @@ static int udlink_msg_send(struct udlink_op *op, const struct udlink_sqe *sqe, c
 	struct udlink_outgoing *out;
 	int err;
 
+	udlink_msg_op_init(op);
 	op->cqe.source = sqe->target;
 	op->cqe.tag = sqe->tag;
 	op->cqe.len = sqe->len;
@@ -141,6 +149,7 @@ static int udlink_msg_recv(struct udlink_op *op, const struct udlink_sqe *sqe, c
 	struct udlink_msg_op *recv = udlink_msg_op_of(op);
 	int err;
 
+	udlink_msg_op_init(op);
 	udlink_msg_op_space(op, sqe);
 	op->cqe.buf = sqe->buf;
 	recv->posted.capacity = sqe->len;
@@ -194,6 +203,7 @@ static int udlink_msg_probe(struct udlink_op *op, const struct udlink_sqe *sqe, 
 	if (err)
 		return err;
 
+	udlink_ep_want_progress(op->ep);
 	in = udlink_match_probe(&msg->proto, &filter);
 	if (!in) {
 		/* Nothing more can come from a peer that has failed. */
@@ -239,6 +249,7 @@ int udlink_msg_op_cancel(struct udlink_op *op)
 {
 	struct udlink_msg_service *msg = op->ep->service;
 
+	udlink_ep_want_progress(op->ep);
 	if (op->cqe.type == UDLINK_OP_MSG_SEND)
 		return udlink_outgoing_cancel(udlink_msg_op_of(op)->out);
 	return udlink_posted_cancel(&msg->proto, &udlink_msg_op_of(op)->posted);
@@ -252,8 +263,10 @@ void udlink_msg_op_release(struct udlink_op *op)
 	udlink_buffer_release(msg, &own->buffer);
 	if (own->in)
 		udlink_incoming_free(own->in);
-	if (op->cqe.type == UDLINK_CQE_HANDLER)
+	if (op->cqe.type == UDLINK_CQE_HANDLER) {
 		msg->handler_waits = false;
+		udlink_ep_want_progress(op->ep);
+	}
 }
 
 /* Lets the operations go on whose pages the pager has brought in. */
@@ -283,6 +296,7 @@ static void udlink_msg_queue_handler(struct udlink_msg_service *msg, const struc
 		msg->starved = true;
 		return;
 	}
+	udlink_msg_op_init(op);
 	op->cqe = *cqe;
 	op->data = in->data;
 	udlink_msg_op_of(op)->in = in;

@@ -81,7 +81,7 @@ static int udlink_pager_run(void *data)
 	struct udlink_buffer request;
 
 	/* Pages follow the address space, but a kernel thread's page tables would be free. */
-	set_active_memcg(msg->ep->memcg);
+	set_active_memcg(msg->ep->account.memcg);
 	allow_signal(SIGKILL);
 	while (!kthread_should_stop()) {
 		if (wait_event_interruptible(msg->pager.wait, kthread_should_stop() ||
@@ -149,7 +149,7 @@ u64 udlink_pager_watch(struct udlink_msg_service *msg)
 	struct udlink_pager *pager = &msg->pager;
 
 	if (likely(list_empty(&pager->asked)))
-		return UDLINK_NO_DEADLINE;
+		return UDLINK_NEVER;
 	if (atomic_read(&msg->ep->mm->mm_users) == 1)
 		udlink_pager_interrupt(pager);
 	return msg->ep->now + UDLINK_PAGER_WATCH;

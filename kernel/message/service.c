@@ -17,7 +17,6 @@ static_assert(UDLINK_WIRE_MAX_MTU == UDLINK_MAX_MTU);
 static_assert(UDLINK_WIRE_TINY == UDLINK_INLINE_MAX);
 static_assert(UDLINK_WIRE_SHORT == UDLINK_MSG_SLOT_MAX);
 static_assert(UDLINK_WIRE_HANDLERS == UDLINK_MSG_MAX_HANDLERS);
-static_assert(UDLINK_NEVER == UDLINK_NO_DEADLINE);
 
 /* kmalloc() would round a peer up past what it may cost. */
 static struct kmem_cache *udlink_peer_cache;
@@ -150,7 +149,7 @@ static void udlink_msg_rail_events(struct udlink_rail *rail, unsigned long event
 	udlink_links_refresh(udlink_rail_ep(rail)->service);
 }
 
-static bool udlink_msg_linger(struct udlink_ep *ep)
+static enum udlink_linger udlink_msg_linger(struct udlink_ep *ep)
 {
 	struct udlink_msg_service *msg = ep->service;
 	unsigned int i;
@@ -158,8 +157,8 @@ static bool udlink_msg_linger(struct udlink_ep *ep)
 	/* The last packet may be the one that lets a peer finish its own close. */
 	for (i = 0; i < ep->nr_rails; i++)
 		if (ep->rails[i]->attached && udlink_qp_sending(ep->rails[i]->qp))
-			return true;
-	return !udlink_proto_closed(&msg->proto);
+			return UDLINK_LINGER_SENDS;
+	return udlink_proto_closed(&msg->proto) ? UDLINK_LINGER_NO : UDLINK_LINGER_SENDS;
 }
 
 static void udlink_msg_stop(struct udlink_ep *ep, int error)

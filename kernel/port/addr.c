@@ -3,11 +3,11 @@
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
 
-#include "port/addr.h"
-#include "port/gid.h"
+#include "port/port.h"
 
 #define UDLINK_ADDR_FLAGS	(UDLINK_ADDR_GRH | UDLINK_ADDR_GID_INDEX | UDLINK_ADDR_PKEY_INDEX)
 #define UDLINK_MAX_PATH_BITS	0x7f
+#define UDLINK_PKEY_FULL_MEMBER	0x8000
 
 static bool udlink_addr_has_grh(const struct udlink_port *port, const struct udlink_addr *addr)
 {
@@ -40,6 +40,16 @@ int udlink_addr_check(const struct udlink_port *port, const struct udlink_addr *
 	if (!port->roce && !smp && (!addr->lid || addr->lid >= be16_to_cpu(IB_MULTICAST_LID_BASE)))
 		return -EINVAL;
 	return 0;
+}
+
+int udlink_rail_find_pkey(struct udlink_rail *rail, u16 pkey)
+{
+	u16 index;
+
+	if (!(pkey & ~UDLINK_PKEY_FULL_MEMBER) ||
+	    ib_find_cached_pkey(rail->port->ibdev, rail->port->num, pkey, &index))
+		return -ENOKEY;
+	return index;
 }
 
 int udlink_addr_pkey_index(struct udlink_rail *rail, const struct udlink_addr *addr)
@@ -93,84 +103,66 @@ bool udlink_addr_same_port(const struct udlink_port *port, const struct udlink_a
 	return a->lid == b->lid;
 }
 
-static enum rdma_network_type udlink_addr_network(const struct udlink_port *port,
-						  const struct ib_wc *wc,
-						  const union rdma_network_hdr *hdr)
+/* Whether the port has this GID. If so, @last has its index. */
+static bool udlink_gid_lookup(struct udlink_port *port, struct udlink_gid_cache *last,
+			      const union ib_gid *gid, enum ib_gid_type type, u16 vlan)
 {
-	if (!port->roce)
-		return RDMA_NETWORK_IB;
-	if (wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE)
-		return wc->network_hdr_type;
-	if (ib_get_rdma_header_version(hdr) == 4)
-		return RDMA_NETWORK_IPV4;
-	return hdr->ibgrh.next_hdr == IPPROTO_UDP ? RDMA_NETWORK_IPV6 : RDMA_NETWORK_ROCE_V1;
-}
-
-/* Fills in index and valid. */
-static void udlink_gid_recall(struct udlink_port *port, const struct udlink_gid_memo *memo,
-			      struct udlink_gid_memo *local)
-{
+	unsigned int generation = atomic_read(&port->dests.generation);
 	int index;
 
-	if (memo->valid && memo->generation == local->generation &&
-	    memo->type == local->type && memo->vlan == local->vlan &&
-	    !memcmp(&memo->gid, &local->gid, sizeof(memo->gid))) {
-		*local = *memo;
-		return;
-	}
+	if (likely(last->valid && last->generation == generation && last->type == type &&
+		   last->vlan == vlan &&
+		   ipv6_addr_equal((const void *)&last->gid, (const void *)gid)))
+		return true;
 
-	index = udlink_gid_find(port, &local->gid, local->type, local->vlan);
-	local->index = index;
-	local->valid = index >= 0;
-}
-
-static void udlink_addr_reverse_grh(struct udlink_port *port, const struct ib_wc *wc,
-				    const union rdma_network_hdr *hdr,
-				    struct udlink_gid_memo *memo, struct udlink_addr *addr)
-{
-	enum rdma_network_type network = udlink_addr_network(port, wc, hdr);
-	struct udlink_gid_memo local = {
-		.type = ib_network_to_gid_type(network),
-		.generation = atomic_read(&port->dests.generation),
-		.vlan = port->roce && wc->wc_flags & IB_WC_WITH_VLAN ? wc->vlan_id : UDLINK_NO_VLAN,
-	};
-	union ib_gid remote;
-
-	if (ib_get_gids_from_rdma_hdr(hdr, network, &remote, &local.gid))
-		return;
-	addr->flags |= UDLINK_ADDR_GRH;
-	memcpy(addr->gid, &remote, sizeof(addr->gid));
-
-	if (network == RDMA_NETWORK_IPV4) {
-		addr->traffic_class = hdr->roce4grh.tos;
-	} else {
-		u32 class_and_flow = be32_to_cpu(hdr->ibgrh.version_tclass_flow);
-
-		addr->traffic_class = class_and_flow >> 20;
-		addr->flow_label = class_and_flow & IB_GRH_FLOWLABEL_MASK;
-	}
-	if (port->roce)
-		addr->traffic_class &= ~INET_ECN_MASK;
-	else
-		addr->hop_limit = U8_MAX;
-
-	/* Answer from the GID that was asked. Failing that, the default serves. */
-	udlink_gid_recall(port, memo, &local);
-	if (local.valid) {
-		addr->flags |= UDLINK_ADDR_GID_INDEX;
-		addr->gid_index = local.index;
-	}
-	*memo = local;
+	index = udlink_gid_find(port, gid, type, vlan);
+	*last = (struct udlink_gid_cache) { *gid, type, generation, vlan, index, index >= 0 };
+	return last->valid;
 }
 
 void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const void *grh,
-			 struct udlink_gid_memo *memo, struct udlink_addr *addr)
+			 struct udlink_gid_cache *last, struct udlink_addr *addr)
 {
+	const union rdma_network_hdr *hdr = grh;
+	enum rdma_network_type network;
+	u16 vlan = UDLINK_NO_VLAN;
+	union ib_gid local;
+	u8 traffic_class;
+
 	*addr = (struct udlink_addr) { .qpn = wc->src_qp, .sl = wc->sl & UDLINK_MAX_SL };
 	if (!port->roce) {
 		addr->lid = wc->slid;
 		addr->path_bits = wc->dlid_path_bits & UDLINK_MAX_PATH_BITS;
 	}
-	if (grh && wc->wc_flags & IB_WC_GRH)
-		udlink_addr_reverse_grh(port, wc, grh, memo, addr);
+	if (!grh || !(wc->wc_flags & IB_WC_GRH))
+		return;
+
+	network = udlink_wc_network(port, wc, hdr);
+	if (network == RDMA_NETWORK_IPV4) {
+		ipv6_addr_set_v4mapped(hdr->roce4grh.saddr, (struct in6_addr *)addr->gid);
+		ipv6_addr_set_v4mapped(hdr->roce4grh.daddr, (struct in6_addr *)&local);
+		traffic_class = hdr->roce4grh.tos;
+	} else {
+		u32 class_and_flow = be32_to_cpu(hdr->ibgrh.version_tclass_flow);
+
+		memcpy(addr->gid, &hdr->ibgrh.sgid, sizeof(addr->gid));
+		local = hdr->ibgrh.dgid;
+		traffic_class = class_and_flow >> 20;
+		addr->flow_label = class_and_flow & IB_GRH_FLOWLABEL_MASK;
+	}
+	if (port->roce) {
+		traffic_class &= ~INET_ECN_MASK;
+		if (wc->wc_flags & IB_WC_WITH_VLAN)
+			vlan = wc->vlan_id;
+	} else {
+		addr->hop_limit = U8_MAX;
+	}
+	addr->traffic_class = traffic_class;
+	addr->flags = UDLINK_ADDR_GRH;
+
+	/* Answer from the GID that was asked. Failing that, the default serves. */
+	if (udlink_gid_lookup(port, last, &local, ib_network_to_gid_type(network), vlan)) {
+		addr->flags = UDLINK_ADDR_GRH | UDLINK_ADDR_GID_INDEX;
+		addr->gid_index = last->index;
+	}
 }

@@ -6,12 +6,7 @@
  */
 #include <rdma/ib_addr.h>
 
-#include "port/ah.h"
-#include "port/debugfs.h"
-#include "port/gid.h"
-#include "port/neighbour.h"
 #include "port/port.h"
-#include "port/work.h"
 
 /* Long enough for the neighbour table to ask three times. */
 #define UDLINK_NEIGHBOUR_TIMEOUT_MS	3000

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "port/cq.h"
+#include "port/port.h"
 
 /* Hard interrupt context, and on soft-RoCE under the CQ's own lock. */
 static void udlink_cq_interrupt(struct ib_cq *ibcq, void *context)
@@ -41,8 +41,7 @@ unsigned int udlink_cq_poll(struct udlink_cq *cq, unsigned int budget)
 	int polled, i;
 
 	do {
-		udlink_count(&cq->rail->tally, UDLINK_C_CQ_POLLS);
-		polled = ib_poll_cq(cq->ibcq, UDLINK_CQ_BATCH, cq->batch);
+		polled = udlink_cq_fetch(cq);
 		for (i = 0; i < polled; i++, found++)
 			cq->complete(cq, &cq->batch[i]);
 	} while (polled == UDLINK_CQ_BATCH && found < budget);

@@ -3,7 +3,6 @@
 #include <linux/fault-inject.h>
 #include <linux/seq_file.h>
 
-#include "port/debugfs.h"
 #include "port/port.h"
 
 static struct dentry *udlink_debugfs_root;

@@ -5,8 +5,7 @@
 #include <linux/wait_bit.h>
 #include <net/net_namespace.h>
 
-#include "port/dest.h"
-#include "port/work.h"
+#include "port/port.h"
 
 /* Bounds each stretch with interrupts off. */
 #define UDLINK_DEST_BATCH	32
@@ -20,17 +19,6 @@ static u32 udlink_dest_hash(const struct udlink_dest_cache *cache,
 static u32 udlink_dest_gid_hash(const struct udlink_dest_cache *cache, const union ib_gid *gid)
 {
 	return jhash(gid, sizeof(*gid), cache->seed);
-}
-
-static bool udlink_dest_invalidated(const struct udlink_dest *dest)
-{
-	return READ_ONCE(dest->stale) || dest->generation != atomic_read(&dest->cache->generation);
-}
-
-static bool udlink_dest_current(const struct udlink_dest *dest)
-{
-	return !udlink_dest_invalidated(dest) &&
-	       time_before_eq(jiffies, dest->born + READ_ONCE(dest->cache->max_age));
 }
 
 /* Under RCU or the lock. Entries that are out of date wait for the sweep, unseen. */
@@ -72,6 +60,8 @@ void udlink_dest_put(struct udlink_dest *dest)
 static void udlink_dest_remove(struct udlink_dest *dest, enum udlink_counter_id reason)
 	__must_hold(&dest->cache->lock)
 {
+	/* Routes let go of it too. */
+	WRITE_ONCE(dest->stale, true);
 	hash_del_rcu(&dest->by_key);
 	hash_del_rcu(&dest->by_hop);
 	list_del(&dest->node);
@@ -555,7 +545,7 @@ static void udlink_dest_free(struct udlink_pool *pool, struct list_head *node)
 	udlink_dest_cache_of(pool)->ops->free(list_entry(node, struct udlink_dest, node));
 }
 
-static void udlink_dest_restocked(struct udlink_pool *pool)
+static void udlink_dest_refilled(struct udlink_pool *pool)
 {
 	struct udlink_dest_cache *cache = udlink_dest_cache_of(pool);
 
@@ -567,8 +557,7 @@ static void udlink_dest_restocked(struct udlink_pool *pool)
 static const struct udlink_pool_ops udlink_dest_pool_ops = {
 	.alloc = udlink_dest_alloc,
 	.free = udlink_dest_free,
-	.restocked = udlink_dest_restocked,
-	.first_counter = UDLINK_C_POOL_EMPTY,
+	.refilled = udlink_dest_refilled,
 };
 
 int udlink_dest_cache_init(struct udlink_dest_cache *cache, unsigned int pool_low,

@@ -4,10 +4,7 @@
 #include <net/neighbour.h>
 #include <net/netevent.h>
 
-#include "port/neighbour.h"
 #include "port/port.h"
-#include "port/rail.h"
-#include "port/work.h"
 
 /* Read under RCU, since the neighbour notifier is atomic. */
 static LIST_HEAD(udlink_roce_ports);

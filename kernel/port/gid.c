@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <rdma/ib_addr.h>
 
-#include "port/gid.h"
 #include "port/port.h"
 
 /* An address handle has eight bits for it. */
 #define UDLINK_MAX_GID_INDEX	U8_MAX
 
-struct udlink_gid_wish {
+struct udlink_gid_query {
 	const struct net *net;
 	const union ib_gid *dgid;
 	const union ib_gid *routed;
@@ -68,29 +67,29 @@ static bool udlink_gid_in_net(const struct ib_gid_attr *gid, const struct net *n
 
 /* Higher is better, and 0 is unusable. Each preference outweighs all after it. */
 static unsigned int udlink_gid_score(const struct ib_gid_attr *gid,
-				     const struct udlink_gid_wish *wish)
+				     const struct udlink_gid_query *query)
 {
 	struct in6_addr *ip = udlink_gid_as_ip(&gid->gid);
 	unsigned int score = 1;
 
-	if (wish->dgid && udlink_gid_is_ipv4(ip) != udlink_gid_is_ipv4(wish->dgid))
+	if (query->dgid && udlink_gid_is_ipv4(ip) != udlink_gid_is_ipv4(query->dgid))
 		return 0;
 
-	score = score * 2 + udlink_gid_in_net(gid, wish->net);
+	score = score * 2 + udlink_gid_in_net(gid, query->net);
 	score = score * 2 + (gid->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP);
-	if (!wish->dgid) {
+	if (!query->dgid) {
 		score = score * 2 + !rdma_link_local_addr(ip);
 		return score * 2 + udlink_gid_is_ipv4(ip);
 	}
 
-	score = score * 2 + ipv6_addr_equal(ip, udlink_gid_as_ip(wish->routed));
+	score = score * 2 + ipv6_addr_equal(ip, udlink_gid_as_ip(query->routed));
 	score = score * 2 + (rdma_link_local_addr(ip) ==
-			     rdma_link_local_addr(udlink_gid_as_ip(wish->dgid)));
-	return score * 256 + ipv6_addr_diff(ip, udlink_gid_as_ip(wish->dgid));
+			     rdma_link_local_addr(udlink_gid_as_ip(query->dgid)));
+	return score * 256 + ipv6_addr_diff(ip, udlink_gid_as_ip(query->dgid));
 }
 
 static const struct ib_gid_attr *udlink_gid_best(struct udlink_port *port,
-						 const struct udlink_gid_wish *wish)
+						 const struct udlink_gid_query *query)
 {
 	const struct ib_gid_attr *best = ERR_PTR(-EADDRNOTAVAIL);
 	unsigned int index, best_score = 0;
@@ -101,7 +100,7 @@ static const struct ib_gid_attr *udlink_gid_best(struct udlink_port *port,
 
 		if (IS_ERR(gid))
 			continue;
-		score = udlink_gid_score(gid, wish);
+		score = udlink_gid_score(gid, query);
 		if (score > best_score) {
 			swap(best, gid);
 			best_score = score;
@@ -115,15 +114,15 @@ static const struct ib_gid_attr *udlink_gid_best(struct udlink_port *port,
 const struct ib_gid_attr *udlink_gid_most_routable(struct udlink_port *port,
 						   const struct net *net)
 {
-	struct udlink_gid_wish wish = { .net = net };
+	struct udlink_gid_query query = { .net = net };
 
-	return port->roce ? udlink_gid_best(port, &wish) : udlink_gid_at(port, 0);
+	return port->roce ? udlink_gid_best(port, &query) : udlink_gid_at(port, 0);
 }
 
 const struct ib_gid_attr *udlink_gid_towards(struct udlink_port *port, const struct net *net,
 					     const union ib_gid *dgid, const union ib_gid *routed)
 {
-	struct udlink_gid_wish wish = { .net = net, .dgid = dgid, .routed = routed };
+	struct udlink_gid_query query = { .net = net, .dgid = dgid, .routed = routed };
 
-	return udlink_gid_best(port, &wish);
+	return udlink_gid_best(port, &query);
 }

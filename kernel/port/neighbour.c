@@ -4,8 +4,7 @@
 #include <net/neighbour.h>
 #include <net/route.h>
 
-#include "port/gid.h"
-#include "port/neighbour.h"
+#include "port/port.h"
 
 bool udlink_neighbour_gid(const struct neighbour *neigh, union ib_gid *gid)
 {
@@ -19,8 +18,8 @@ bool udlink_neighbour_gid(const struct neighbour *neigh, union ib_gid *gid)
 }
 
 /* Under RCU. */
-static struct dst_entry *udlink_route(struct net_device *ndev, const struct in6_addr *from,
-				      const struct in6_addr *to)
+static struct dst_entry *udlink_ip_route(struct net_device *ndev, const struct in6_addr *from,
+					 const struct in6_addr *to)
 {
 	if (ipv6_addr_v4mapped(to)) {
 		struct flowi4 flow = {
@@ -51,7 +50,7 @@ void udlink_neighbour_next_hop(const struct ib_gid_attr *sgid, const union ib_gi
 	rcu_read_lock();
 	ndev = rdma_read_gid_attr_ndev_rcu(sgid);
 	if (!IS_ERR(ndev))
-		dst = udlink_route(ndev, (const struct in6_addr *)&sgid->gid, to);
+		dst = udlink_ip_route(ndev, (const struct in6_addr *)&sgid->gid, to);
 	if (dst && !dst->error)
 		neigh = dst_neigh_lookup(dst, ipv6_addr_v4mapped(to) ? &to->s6_addr32[3] :
 								       to->s6_addr32);

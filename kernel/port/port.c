@@ -2,12 +2,7 @@
 #include <linux/idr.h>
 #include <linux/slab.h>
 
-#include "port/ah.h"
-#include "port/debugfs.h"
-#include "port/gid.h"
 #include "port/port.h"
-#include "port/qp.h"
-#include "port/work.h"
 
 static DEFINE_IDA(udlink_port_indices);
 
@@ -276,26 +271,9 @@ int udlink_ports_init(void)
 	if (err)
 		return err;
 
-	err = udlink_work_init();
-	if (err)
-		return err;
-
-	err = udlink_qp_recv_init();
-	if (err)
-		goto exit_work;
-
 	err = udlink_events_init();
-	if (err)
-		goto exit_recv;
-
-	udlink_sysfs_init();
-	udlink_debugfs_init();
-	return 0;
-
-exit_recv:
-	udlink_qp_recv_exit();
-exit_work:
-	udlink_work_exit();
+	if (!err)
+		udlink_debugfs_init();
 	return err;
 }
 
@@ -303,6 +281,4 @@ void udlink_ports_exit(void)
 {
 	udlink_debugfs_exit();
 	udlink_events_exit();
-	udlink_work_exit();
-	udlink_qp_recv_exit();
 }

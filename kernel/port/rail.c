@@ -1,20 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <rdma/ib_mad.h>
 
-#include "port/gid.h"
-#include "port/qp.h"
+#include "port/port.h"
 
-#define UDLINK_PKEY_FULL_MEMBER	0x8000
-
-int udlink_rail_find_pkey(struct udlink_rail *rail, u16 pkey)
-{
-	u16 index;
-
-	if (!(pkey & ~UDLINK_PKEY_FULL_MEMBER) ||
-	    ib_find_cached_pkey(rail->port->ibdev, rail->port->num, pkey, &index))
-		return -ENOKEY;
-	return index;
-}
+#define UDLINK_LEASES_KEPT	256
 
 /* The default partition, or the first where the port is no member of that. */
 static int udlink_rail_choose_pkey(struct udlink_rail *rail)
@@ -61,6 +50,9 @@ int udlink_rail_attach(struct udlink_rail *rail)
 		.wake = udlink_rail_dest_ready,
 	};
 	udlink_dest_user_init(&rail->dests);
+	INIT_LIST_HEAD(&rail->leases);
+	udlink_freelist_init(&rail->free_leases, rail->account, sizeof(struct udlink_lease),
+			     UDLINK_LEASES_KEPT);
 
 	spin_lock(&port->rails_lock);
 	rail->attached = !port->gone;
@@ -73,17 +65,17 @@ int udlink_rail_attach(struct udlink_rail *rail)
 
 	err = udlink_rail_choose_pkey(rail) ?: udlink_rail_check_gid(rail);
 	if (err)
-		udlink_rail_detach(rail, err);
+		udlink_rail_detach(rail);
 	return err;
 }
 
-void udlink_rail_detach(struct udlink_rail *rail, int error)
+void udlink_rail_detach(struct udlink_rail *rail)
 {
 	struct udlink_port *port = rail->port;
 
 	rail->attached = false;
-	if (rail->qp)
-		udlink_qp_destroy(rail->qp, error);
+	udlink_routes_expire(rail, true);
+	udlink_freelist_empty(&rail->free_leases);
 	udlink_dest_user_destroy(&rail->dests);
 	udlink_port_count(port->counters, UDLINK_C_ENDPOINTS, -1);
 
@@ -118,12 +110,11 @@ unsigned long udlink_rail_take_events(struct udlink_rail *rail)
 
 	/* An event can be lost, so any of them is taken to mean that all has changed. */
 	rail->pkey_index = udlink_rail_find_pkey(rail, rail->pkey);
-	if (rail->qp)
-		udlink_qp_suspect(rail->qp);
+	udlink_routes_expire(rail, true);
 	return events;
 }
 
-unsigned int udlink_rail_poll(struct udlink_rail *rail)
+unsigned int udlink_rail_resume(struct udlink_rail *rail)
 {
 	struct udlink_dest_wait *wait;
 	unsigned int found = 0;
@@ -134,8 +125,5 @@ unsigned int udlink_rail_poll(struct udlink_rail *rail)
 	}
 	if (found == UDLINK_POLL_BUDGET)
 		udlink_rail_kick(rail);
-
-	if (rail->qp)
-		found += udlink_qp_poll(rail->qp);
 	return found;
 }

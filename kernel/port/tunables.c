@@ -4,7 +4,7 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "port/tunables.h"
+#include "port/port.h"
 
 static const struct {
 	const char *name;

@@ -8,7 +8,7 @@ namespace {
 
 // ioctl() is no cancellation point, so this makes it one in the way that glibc makes its own.
 // The thread may be unwound from any instruction here, which only a frame without cleanups bears.
-[[gnu::noinline]] int enter_cancellably(int fd, const udlink_enter &arguments)
+[[gnu::noinline]] int enter_cancellably(int fd, udlink_enter &arguments)
 {
     int former_type;
 
@@ -25,11 +25,8 @@ namespace {
 int udlink_await(udlink_endpoint *endpoint, int64_t timeout_us)
 {
     return endpoint->call("cannot wait", [&] {
-        udlink_enter arguments{};
-        arguments.flags = endpoint->submissions.needs_enter() ? UDLINK_ENTER_WAKE_THREAD : 0;
-        arguments.min_complete = 1;
-        arguments.poll_us = endpoint->submissions.poll_us();
-        arguments.timeout_ns = udlink::detail::to_timeout_ns(timeout_us);
+        udlink_enter arguments = endpoint->submissions.wait_arguments(
+            1, udlink::detail::to_timeout_ns(timeout_us), endpoint->submissions.poll_us());
         return std::min(enter_cancellably(endpoint->descriptor.get(), arguments), 1);
     });
 }

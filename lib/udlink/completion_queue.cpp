@@ -5,26 +5,12 @@ namespace udlink::detail {
 
 CompletionQueue::CompletionQueue(const Descriptor &descriptor, const Mapping &mapping,
                                  const udlink_setup &setup)
-    : descriptor_(descriptor), setup_(setup), rings_(*mapping.at<udlink_rings>(0)),
+    : descriptor_(descriptor), rings_(*mapping.at<udlink_rings>(0)),
       entries_(mapping.at<udlink_cqe>(setup.cq_offset)),
-      slots_(mapping.at<std::byte>(setup.cq_slots_offset)), fetched_(setup.cq_entries)
+      slots_(mapping.at<std::byte>(setup.cq_slots_offset)), slot_size_(setup.slot_size),
+      mask_(setup.cq_entries - 1), has_long_mads_(setup.service == UDLINK_SERVICE_MAD),
+      fetched_(setup.cq_entries)
 {
-}
-
-const udlink_cqe *CompletionQueue::front() const noexcept
-{
-    // CQ2, pairs with CQ1: entries before the tail are filled.
-    return next_ == load_acquire(rings_.cq_tail) ? nullptr : &entries_[index(next_)];
-}
-
-const std::byte *CompletionQueue::front_slot() const noexcept
-{
-    return slots_ + index(next_) * setup_.slot_size;
-}
-
-void CompletionQueue::pop() noexcept
-{
-    next_++;
 }
 
 void CompletionQueue::pop_keeping_long_mad() noexcept
@@ -34,31 +20,19 @@ void CompletionQueue::pop_keeping_long_mad() noexcept
     pop();
 }
 
-void CompletionQueue::publish(bool stay_readable) noexcept
+void CompletionQueue::discard_unfetched() noexcept
 {
-    if (published_ == next_)
-        return;
-    published_ = stay_readable ? next_ - 1 : next_;
-    store_release(rings_.cq_head, published_);
-}
-
-void CompletionQueue::release() noexcept
-{
-    if (released_ == published_)
-        return;
-    for (; released_ != published_; released_++) {
-        const udlink_cqe &entry = entries_[index(released_)];
-        if (entry.flags & UDLINK_CQE_LONG && !std::exchange(fetched_[index(released_)], false))
+    for (uint32_t position = released_; position != published_; position++) {
+        const udlink_cqe &entry = entries_[index(position)];
+        if (entry.flags & UDLINK_CQE_LONG && !std::exchange(fetched_[index(position)], false))
             discard_long_mad(entry.handle);
     }
-    // CQ3, pairs with CQ4: we have read these entries and slots for the last time.
-    store_release(rings_.cq_released, released_);
 }
 
 uint8_t *CompletionQueue::fetched_mark(const void *slot) noexcept
 {
     const size_t offset = reinterpret_cast<uintptr_t>(slot) - reinterpret_cast<uintptr_t>(slots_);
-    const size_t position = offset / setup_.slot_size;
+    const size_t position = offset / slot_size_;
     return position < fetched_.size() ? &fetched_[position] : nullptr;
 }
 

@@ -16,28 +16,48 @@ public:
                     const udlink_setup &setup);
 
     // The oldest entry not yet taken, or null.
-    [[nodiscard]] const udlink_cqe *front() const noexcept;
-    [[nodiscard]] const std::byte *front_slot() const noexcept;
+    [[nodiscard]] const udlink_cqe *front() const noexcept
+    {
+        // CQ2, pairs with CQ1: entries before the tail are filled.
+        return next_ == load_acquire(rings_.cq_tail) ? nullptr : &entries_[index(next_)];
+    }
+
+    [[nodiscard]] const std::byte *front_slot() const noexcept
+    {
+        return slots_ + index(next_) * slot_size_;
+    }
 
     // Entries not yet taken.
     [[nodiscard]] uint32_t ready() const noexcept { return load_acquire(rings_.cq_tail) - next_; }
 
     // Takes the front entry. Its slot, and its long MAD, stay until release().
-    void pop() noexcept;
+    void pop() noexcept { next_++; }
 
     // Takes the front entry, whose long MAD now belongs to the caller.
     void pop_keeping_long_mad() noexcept;
 
     // Tells the kernel what was taken. With stay_readable, it still counts the last as ready.
-    void publish(bool stay_readable) noexcept;
+    void publish(bool stay_readable) noexcept
+    {
+        if (published_ == next_)
+            return;
+        published_ = stay_readable ? next_ - 1 : next_;
+        store_release(rings_.cq_head, published_);
+    }
 
-    void release() noexcept;
+    void release() noexcept
+    {
+        if (released_ == published_)
+            return;
+        if (has_long_mads_)
+            discard_unfetched();
+        released_ = published_;
+        // CQ3, pairs with CQ4: we have read these entries and slots for the last time.
+        store_release(rings_.cq_released, released_);
+    }
 
     // Half the ring stays free, so that arrivals find room while the caller reads.
-    [[nodiscard]] bool may_hold_more() const noexcept
-    {
-        return next_ - released_ < setup_.cq_entries / 2;
-    }
+    [[nodiscard]] bool may_hold_more() const noexcept { return next_ - released_ <= mask_ / 2; }
 
     [[nodiscard]] bool overflowed() const noexcept
     {
@@ -53,16 +73,17 @@ public:
     void discard_long_mad(uint32_t handle) const noexcept;
 
 private:
-    [[nodiscard]] size_t index(uint32_t position) const noexcept
-    {
-        return position & (setup_.cq_entries - 1);
-    }
+    [[nodiscard]] size_t index(uint32_t position) const noexcept { return position & mask_; }
+
+    void discard_unfetched() noexcept;
 
     const Descriptor &descriptor_;
-    const udlink_setup &setup_;
     udlink_rings &rings_;
     const udlink_cqe *const entries_;
     const std::byte *const slots_;
+    const size_t slot_size_;
+    const uint32_t mask_;
+    const bool has_long_mads_;
     // Running positions: released_ <= published_ <= next_.
     uint32_t next_ = 0;
     uint32_t published_ = 0;

@@ -12,13 +12,16 @@ int udlink_dgram_send(udlink_endpoint *endpoint, const udlink_addr *to, const vo
     return endpoint->call(UDLINK_SERVICE_DATAGRAM, "cannot send a datagram", [&] {
         if (!to || (len && !data))
             return -EINVAL;
-        udlink_sqe entry{};
-        entry.opcode = UDLINK_OP_DGRAM_SEND;
-        entry.flags = entry_flags(flags);
-        entry.user_data = user_data;
-        entry.len = len;
-        entry.addr = *to;
-        return endpoint->submissions.submit(entry, data, len, flags);
+        if (len > UDLINK_MAX_MTU)
+            return -EMSGSIZE;
+        const auto fill = [&](udlink_sqe &entry, std::byte *slot) {
+            entry.user_data = user_data;
+            entry.len = len;
+            entry.addr = *to;
+            if (len)
+                std::memcpy(slot, data, len);
+        };
+        return endpoint->submissions.submit(UDLINK_OP_DGRAM_SEND, flags, fill);
     });
 }
 

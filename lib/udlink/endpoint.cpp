@@ -10,8 +10,8 @@ udlink_endpoint::udlink_endpoint(Descriptor &&own, Mapping &&rings, Mapping &&ma
     : descriptor(std::move(own)), mapping(std::move(rings)), owner_mark(std::move(mark)),
       setup(granted), sl(options.sl), traffic_class(options.tclass),
       lingers(setup.service != UDLINK_SERVICE_MAD),
-      submissions(descriptor, mapping, setup, options.poll_us),
-      reaper(*this, submissions, poll_max_us)
+      submissions(descriptor, mapping, setup, options),
+      reaper(*this, submissions, options.flags & UDLINK_OPEN_SERIAL, poll_max_us)
 {
     *owner_mark.at<bool>(0) = true;
 }
@@ -102,7 +102,8 @@ int udlink_fd(const udlink_endpoint *endpoint)
 
 int udlink_poll(udlink_endpoint *endpoint, udlink_completion *completions, size_t max)
 {
-    return udlink_wait(endpoint, completions, max, 0);
+    return endpoint->call("cannot reap completions",
+                          [&] { return endpoint->reaper.poll(completions, max); });
 }
 
 int udlink_wait(udlink_endpoint *endpoint, udlink_completion *completions, size_t max,
@@ -117,6 +118,11 @@ int udlink_wait_batch(udlink_endpoint *endpoint, udlink_completion *completions,
     if (!min || min > max)
         return fail(EINVAL, "cannot wait for %zu completions; give 1 to %zu", min, max);
     return reap(*endpoint, completions, min, max, timeout_us);
+}
+
+int udlink_ready(const udlink_endpoint *endpoint)
+{
+    return endpoint->call("cannot look at the ring", [&] { return endpoint->reaper.ready(); });
 }
 
 int udlink_peek(udlink_endpoint *endpoint, udlink_completion *completion)

@@ -101,6 +101,10 @@ int explain_setup(int error, const udlink_setup &setup, const udlink_port_info &
     case EDQUOT:
         return fail(error, "the rdma cgroup allows no more QPs on %s; raise hca_object in rdma.max",
                     device);
+    case ENOBUFS:
+        return fail(error,
+                    "udlink's memory for this user is used up; close endpoints, ask for smaller "
+                    "rings, or raise the *_memory_mb in /sys/module/udlink/parameters");
     case EINVAL:
         return fail(error,
                     "the module refuses these options; rings hold a power of two from 2 to %u "

@@ -8,6 +8,9 @@
 namespace udlink::detail {
 namespace {
 
+// A signal's handler would run unnoticed during a spin, so the kernel does the rest of a wait.
+constexpr int64_t max_spin_ns = 50'000;
+
 // The user_data of call(): this, with a serial number below it.
 constexpr uint64_t call_mark = 0xffff7564ULL << 32;
 
@@ -16,9 +19,10 @@ int64_t now_ns() noexcept
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-void translate(const udlink_cqe &entry, const std::byte *slot, udlink_completion &out) noexcept
+[[gnu::always_inline]] inline void translate(const udlink_cqe &entry, const std::byte *slot,
+                                             udlink_completion &out) noexcept
 {
-    out = {};
+    clear(out);
     out.user_data = entry.user_data;
     out.status = entry.status;
     out.type = entry.type;
@@ -56,26 +60,32 @@ void translate(const udlink_cqe &entry, const std::byte *slot, udlink_completion
 class Reaper::Turn {
 public:
     explicit Turn(Reaper &reaper) noexcept
-        : busy_(reaper.busy_), ours_(!busy_.test_and_set(std::memory_order_acquire))
+        : busy_(reaper.busy_),
+          ours_(reaper.serial_ ? !busy_.load(std::memory_order_relaxed)
+                               : !busy_.exchange(true, std::memory_order_acquire))
     {
+        if (reaper.serial_)
+            busy_.store(true, std::memory_order_relaxed);
     }
     ~Turn()
     {
         if (ours_)
-            busy_.clear(std::memory_order_release);
+            busy_.store(false, std::memory_order_release);
     }
     Turn(const Turn &) = delete;
     Turn &operator=(const Turn &) = delete;
     explicit operator bool() const noexcept { return ours_; }
 
 private:
-    std::atomic_flag &busy_;
+    std::atomic<bool> &busy_;
     const bool ours_;
 };
 
-Reaper::Reaper(udlink_endpoint &endpoint, SubmissionQueue &submissions, uint32_t poll_max_us)
+Reaper::Reaper(udlink_endpoint &endpoint, SubmissionQueue &submissions, bool serial,
+               uint32_t poll_max_us)
     : endpoint_(endpoint), submissions_(submissions),
-      ring_(endpoint.descriptor, endpoint.mapping, endpoint.setup), poll_max_us_(poll_max_us)
+      ring_(endpoint.descriptor, endpoint.mapping, endpoint.setup), poll_max_us_(poll_max_us),
+      serial_(serial)
 {
 }
 
@@ -131,7 +141,7 @@ bool Reaper::spin(uint32_t count, int64_t &timeout_ns) noexcept
     int64_t now = start, idle_since = start;
     for (uint32_t seen = 0; now - idle_since < poll_ns; now = now_ns()) {
         if (has_ready(count) || !submissions_.thread_is_awake() || !fills_unasked() ||
-            (timeout_ns > 0 && now - start >= timeout_ns))
+            now - start >= max_spin_ns || (timeout_ns > 0 && now - start >= timeout_ns))
             break;
         if (const uint32_t ready = ring_.ready(); std::exchange(seen, ready) != ready)
             idle_since = now;
@@ -178,7 +188,7 @@ size_t Reaper::take_kept(udlink_completion *completions, size_t max) noexcept
 
 bool Reaper::run_handler(const udlink_completion &message) noexcept
 {
-    if (message.type != UDLINK_CQE_HANDLER || message.handle >= handlers_.size())
+    if (message.status || message.handle >= handlers_.size())
         return false;
     const Handler &handler = handlers_[message.handle];
     if (handler.function)
@@ -186,15 +196,16 @@ bool Reaper::run_handler(const udlink_completion &message) noexcept
     return handler.function;
 }
 
+template <bool beside_calls>
 size_t Reaper::take_ring(udlink_completion *completions, size_t max) noexcept
 {
     size_t count = 0;
     for (const udlink_cqe *entry; count < max && ring_.may_hold_more() && (entry = ring_.front());
          ring_.pop()) {
-        if (is_call(*entry))
+        if (beside_calls && is_call(*entry))
             continue;
         translate(*entry, ring_.front_slot(), completions[count]);
-        if (!run_handler(completions[count]))
+        if (entry->type != UDLINK_CQE_HANDLER || !run_handler(completions[count]))
             count++;
     }
     return count;
@@ -204,15 +215,46 @@ int Reaper::reap(udlink_completion *completions, size_t min, size_t max,
                  int64_t timeout_ns) noexcept
 {
     const Turn turn(*this);
-    if (!turn)
-        return -EBUSY;
+    return turn ? reap_in_turn(completions, min, max, timeout_ns) : -EBUSY;
+}
+
+int Reaper::reap_in_turn(udlink_completion *completions, size_t min, size_t max,
+                         int64_t timeout_ns) noexcept
+{
     release();
     const int ready = make_ready(std::min<size_t>(min, endpoint_.setup.cq_entries / 2), timeout_ns);
     if (ready <= 0)
         return ready;
 
-    const size_t count = kept_.empty() ? take_ring(completions, max) : take_kept(completions, max);
+    const size_t count =
+        kept_.empty() ? take_ring<true>(completions, max) : take_kept(completions, max);
     ring_.publish(!kept_.empty());
+    return static_cast<int>(count);
+}
+
+// What reap() does with no time to wait, for an endpoint with no call() and no progress thread.
+int Reaper::poll(udlink_completion *completions, size_t max) noexcept
+{
+    if (submissions_.uses_thread()) [[unlikely]]
+        return reap(completions, 1, max, 0);
+    const Turn turn(*this);
+    if (!turn) [[unlikely]]
+        return -EBUSY;
+    if (calls_) [[unlikely]]
+        return reap_in_turn(completions, 1, max, 0);
+
+    ring_.release();
+    if (!ring_.front()) {
+        if (!submissions_.poll_us() && fills_unasked())
+            return 0;
+        const int result = submissions_.poll();
+        if (!ring_.front())
+            return result == -ENOMEM ? 0 : result;
+    } else if (submissions_.queued()) {
+        submissions_.poll();
+    }
+    const size_t count = take_ring<false>(completions, max);
+    ring_.publish(false);
     return static_cast<int>(count);
 }
 

@@ -12,10 +12,16 @@ namespace udlink::detail {
 
 class Reaper {
 public:
-    Reaper(udlink_endpoint &endpoint, SubmissionQueue &submissions, uint32_t poll_max_us);
+    Reaper(udlink_endpoint &endpoint, SubmissionQueue &submissions, bool serial,
+           uint32_t poll_max_us);
 
     [[nodiscard]] int reap(udlink_completion *completions, size_t min, size_t max,
                            int64_t timeout_ns) noexcept;
+    [[nodiscard]] int poll(udlink_completion *completions, size_t max) noexcept;
+    [[nodiscard]] int ready() const noexcept
+    {
+        return static_cast<int>(ring_.ready() + kept_.size());
+    }
     [[nodiscard]] int peek(udlink_completion &completion) noexcept;
 
     // Sends a request and returns its reply's length. Other completions are kept for reap().
@@ -54,7 +60,11 @@ private:
     [[nodiscard]] bool spin(uint32_t count, int64_t &timeout_ns) noexcept;
     [[nodiscard]] int make_ready(uint32_t count, int64_t timeout_ns) noexcept;
     [[nodiscard]] size_t take_kept(udlink_completion *completions, size_t max) noexcept;
-    [[nodiscard]] size_t take_ring(udlink_completion *completions, size_t max) noexcept;
+    [[nodiscard]] int reap_in_turn(udlink_completion *completions, size_t min, size_t max,
+                                   int64_t timeout_ns) noexcept;
+    template <bool beside_calls>
+    [[nodiscard, gnu::always_inline]] inline size_t take_ring(udlink_completion *completions,
+                                                              size_t max) noexcept;
     [[nodiscard]] bool run_handler(const udlink_completion &message) noexcept;
     [[nodiscard]] bool is_call(const udlink_cqe &entry) const noexcept;
     [[nodiscard]] int keep_front() noexcept;
@@ -65,7 +75,8 @@ private:
     SubmissionQueue &submissions_;
     CompletionQueue ring_;
     const uint32_t poll_max_us_; // as at opening; caps the polling that the kernel does not see
-    std::atomic_flag busy_;
+    const bool serial_;
+    std::atomic<bool> busy_ = false;
     std::list<Kept> kept_;
     std::list<Kept> handed_out_; // until the next reaping call
     uint32_t calls_ = 0;

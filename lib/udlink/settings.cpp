@@ -10,8 +10,9 @@
 namespace udlink::detail {
 namespace {
 
-constexpr uint32_t known_flags =
-    UDLINK_OPEN_THREAD | UDLINK_OPEN_QUERY_ONLY | UDLINK_OPEN_FULL_RIGHTS | UDLINK_OPEN_NO_EVENTS;
+constexpr uint32_t known_flags = UDLINK_OPEN_THREAD | UDLINK_OPEN_QUERY_ONLY |
+                                 UDLINK_OPEN_FULL_RIGHTS | UDLINK_OPEN_NO_EVENTS |
+                                 UDLINK_OPEN_SERIAL;
 
 struct Number {
     int32_t udlink_options::*field;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The submission ring, and the call that enters the kernel. Any thread may use them.
+// The submission ring, and the calls that enter the kernel. Any thread may use them.
 #pragma once
 
 #include <mutex>
@@ -13,7 +13,7 @@ namespace udlink::detail {
 // An entry's flags: the caller's, less those that only the library knows.
 [[nodiscard]] constexpr uint32_t entry_flags(uint32_t flags) noexcept
 {
-    return flags & ~UDLINK_MORE;
+    return flags & ~(UDLINK_MORE | UDLINK_SOON);
 }
 
 // A public call's time limit, as the kernel takes it.
@@ -25,10 +25,27 @@ namespace udlink::detail {
 class SubmissionQueue {
 public:
     SubmissionQueue(const Descriptor &descriptor, const Mapping &mapping, const udlink_setup &setup,
-                    uint32_t poll_us) noexcept;
+                    const udlink_options &options) noexcept;
 
-    // Queues an entry, with the payload in its slot, and hands it over unless flags has
-    // UDLINK_MORE. After an error nothing will complete.
+    // Has fill(entry, slot) complete an entry that is zero but for its opcode and flags, and hands
+    // it over unless the flags say otherwise. After an error nothing will complete.
+    template <typename Fill>
+    [[nodiscard, gnu::always_inline]] int submit(uint16_t opcode, uint32_t flags,
+                                                 const Fill &fill) noexcept
+    {
+        if (const int error = push(opcode, entry_flags(flags), fill)) [[unlikely]]
+            return error;
+        // The entry is accepted. If the endpoint ends now, reaping reports that.
+        if (flags & UDLINK_MORE || (flags & UDLINK_SOON && round_is_due()))
+            return 0;
+        if (uses_thread_) [[unlikely]]
+            flush();
+        else
+            poll();
+        return 0;
+    }
+
+    // The same for an entry that is complete, with the payload for its slot.
     [[nodiscard]] int submit(const udlink_sqe &entry, const void *payload, size_t len,
                              uint32_t flags) noexcept;
 
@@ -36,43 +53,111 @@ public:
     int flush() noexcept;
 
     // Has the kernel take it now, ahead of a call that goes around the ring.
-    int drain() noexcept { return queued() ? enter(0, 0, poll_us()) : 0; }
+    int drain() noexcept { return queued() ? wait(0, 0, poll_us()) : 0; }
 
-    // Hands over what is queued, and waits for count completions. Returns how many are ready.
-    int wait(uint32_t count, int64_t timeout_ns, uint32_t poll_us) noexcept
+    // Has the kernel run a round. Without the progress thread only, which this would not wake.
+    int poll() const noexcept
     {
-        return enter(count, timeout_ns, poll_us);
+        return descriptor_.control(UDLINK_IOC_POLL, poll_us() ? UDLINK_POLL_AGAIN : 0UL);
     }
 
-    [[nodiscard]] bool uses_thread() const noexcept { return setup_.flags & UDLINK_SETUP_THREAD; }
+    // Hands over what is queued, and waits for count completions. Returns how many are ready.
+    int wait(uint32_t count, int64_t timeout_ns, uint32_t poll_us) noexcept;
+    [[nodiscard]] udlink_enter wait_arguments(uint32_t count, int64_t timeout_ns,
+                                              uint32_t poll_us) const noexcept;
+
+    [[nodiscard]] bool uses_thread() const noexcept { return uses_thread_; }
     [[nodiscard]] bool thread_is_awake() const noexcept
     {
-        return uses_thread() && !thread_sleeps();
+        return uses_thread_ && !(fenced_flags() & UDLINK_RING_NEED_WAKEUP);
+    }
+
+    [[nodiscard]] uint32_t queued() const noexcept
+    {
+        // SQ4, pairs with SQ3: the kernel has copied, and counted, the entries before the head.
+        const uint32_t head = load_acquire(rings_.sq_head);
+        return load_acquire(rings_.sq_tail) - head;
     }
 
     // Whether entries are queued that no progress thread is about to take.
-    [[nodiscard]] bool needs_enter() const noexcept;
+    [[nodiscard]] bool needs_enter() const noexcept { return queued() && !thread_is_awake(); }
 
-    [[nodiscard]] bool has_sends() const noexcept;
+    // Whether the endpoint's memory was near its bound at the last round.
+    [[nodiscard]] bool tight() const noexcept
+    {
+        return load_acquire(rings_.flags) & UDLINK_RING_TIGHT;
+    }
+
+    [[nodiscard]] bool has_sends() const noexcept { return queued() || load_acquire(rings_.sends); }
     [[nodiscard]] uint32_t poll_us() const noexcept { return poll_us_.load(relaxed); }
     void set_poll_us(uint32_t poll_us) noexcept { poll_us_.store(poll_us, relaxed); }
 
 private:
     static constexpr auto relaxed = std::memory_order_relaxed;
 
-    int enter(uint32_t min_complete, int64_t timeout_ns, uint32_t poll_us) noexcept;
-    [[nodiscard]] uint32_t queued() const noexcept;
-    [[nodiscard]] bool thread_sleeps() const noexcept;
-    [[nodiscard]] bool has_room(uint16_t opcode) const noexcept;
-    [[nodiscard]] int push(const udlink_sqe &entry, const void *payload, size_t len) noexcept;
+    [[nodiscard]] uint32_t fenced_flags() const noexcept
+    {
+        // WK1, pairs with WK2: either the kernel sees our tail or we see its flags.
+        std::atomic_thread_fence(std::memory_order_seq_cst);
+        return load_acquire(rings_.flags);
+    }
+
+    [[nodiscard]] bool round_is_due() const noexcept
+    {
+        return fenced_flags() & UDLINK_RING_ROUND_DUE;
+    }
+
+    // Counts every queued entry against the bound, so it is exact only once none is queued.
+    [[nodiscard]] bool has_room(uint16_t opcode) const noexcept
+    {
+        const uint32_t waiting = queued();
+        if (waiting > mask_)
+            return false;
+        switch (opcode) {
+        case UDLINK_OP_CANCEL:
+        case UDLINK_OP_MSG_PROBE:
+            return true;
+        case UDLINK_OP_MSG_RECV:
+            return waiting + load_acquire(rings_.recvs) < max_recvs_;
+        default:
+            return waiting + load_acquire(rings_.sends) < max_sends_;
+        }
+    }
+
+    [[nodiscard]] int make_room(uint16_t opcode) noexcept;
+
+    template <typename Fill>
+    [[nodiscard, gnu::always_inline]] int push(uint16_t opcode, uint32_t flags,
+                                               const Fill &fill) noexcept
+    {
+        const std::lock_guard guard(lock_);
+        if (load_acquire(rings_.error) || !has_room(opcode)) [[unlikely]]
+            if (const int error = make_room(opcode))
+                return error;
+
+        const uint32_t tail = rings_.sq_tail;
+        const size_t index = tail & mask_;
+        udlink_sqe &entry = entries_[index];
+        clear(entry);
+        entry.opcode = opcode;
+        entry.flags = flags;
+        fill(entry, slots_ + index * slot_size_);
+        // SQ1, pairs with SQ2: the entry and its slot are filled.
+        store_release(rings_.sq_tail, tail + 1);
+        return 0;
+    }
 
     const Descriptor &descriptor_;
-    const udlink_setup &setup_;
     udlink_rings &rings_;
     udlink_sqe *const entries_;
     std::byte *const slots_;
+    const size_t slot_size_;
+    const uint32_t mask_;
+    const uint32_t max_sends_;
+    const uint32_t max_recvs_;
+    const bool uses_thread_;
     std::atomic<uint32_t> poll_us_;
-    std::mutex mutex_; // orders submitters; never held across a wait
+    Lock lock_; // orders submitters; never held across a wait
 };
 
 } // namespace udlink::detail

@@ -41,6 +41,12 @@ public:
         return result < 0 ? -errno : result;
     }
 
+    int control(unsigned long request, unsigned long number) const noexcept
+    {
+        const int result = ioctl(fd_, request, number);
+        return result < 0 ? -errno : result;
+    }
+
 private:
     int fd_;
 };
@@ -87,6 +93,50 @@ inline void store_release(uint32_t &word, uint32_t value) noexcept
 {
     std::atomic_ref(word).store(value, std::memory_order_release);
 }
+
+// As a few plain stores. Of one memset() the compiler makes a string instruction, slow to start.
+template <typename T>
+[[gnu::always_inline]] inline void clear(T &object) noexcept
+{
+    constexpr size_t step = 32;
+    static_assert(sizeof(T) % step == 0);
+#pragma GCC unroll 8
+    for (size_t offset = 0; offset < sizeof(T); offset += step)
+        std::memset(reinterpret_cast<std::byte *>(&object) + offset, 0, step);
+}
+
+// A mutex that makes no call unless it is contended, and does nothing for a serial program.
+class Lock {
+public:
+    explicit Lock(bool serial) noexcept : serial_(serial) {}
+
+    void lock() noexcept
+    {
+        if (int expected = free; !serial_ && !state_.compare_exchange_strong(expected, held))
+            [[unlikely]]
+            wait();
+    }
+
+    void unlock() noexcept
+    {
+        if (!serial_ && state_.exchange(free) == contended) [[unlikely]]
+            wake();
+    }
+
+private:
+    enum State { free, held, contended };
+
+    [[gnu::noinline]] void wait() noexcept
+    {
+        while (state_.exchange(contended) != free)
+            state_.wait(contended);
+    }
+
+    [[gnu::noinline]] void wake() noexcept { state_.notify_one(); }
+
+    std::atomic<int> state_ = free;
+    const bool serial_;
+};
 
 // Fills a structure that the caller may know in a shorter or a longer form.
 template <typename T>

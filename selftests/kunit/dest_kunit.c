@@ -3,7 +3,7 @@
 #include <linux/llist.h>
 #include <net/net_namespace.h>
 
-#include "port/dest.h"
+#include "port/port.h"
 #include "support.h"
 
 #define CACHE_SIZE	8

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "port/pool.h"
 #include "support.h"
 
 #define LOW	4
@@ -15,7 +14,7 @@ struct rig {
 	struct list_head held;
 	atomic_t live;
 	atomic_t allocations;
-	atomic_t restocks;
+	atomic_t refills;
 	atomic_t shared;		/* objects that were given to two holders */
 	int live_limit;			/* allocation fails here */
 };
@@ -48,16 +47,15 @@ static void object_free(struct udlink_pool *pool, struct list_head *node)
 	atomic_dec(&rig_of(pool)->live);
 }
 
-static void restocked(struct udlink_pool *pool)
+static void refilled(struct udlink_pool *pool)
 {
-	atomic_inc(&rig_of(pool)->restocks);
+	atomic_inc(&rig_of(pool)->refills);
 }
 
 static const struct udlink_pool_ops ops = {
 	.alloc = object_alloc,
 	.free = object_free,
-	.restocked = restocked,
-	.first_counter = UDLINK_C_POOL_EMPTY,
+	.refilled = refilled,
 };
 
 static unsigned int stock(struct rig *rig)
@@ -137,7 +135,7 @@ static void refills_to_high_only_below_low(struct kunit *test)
 	flush_delayed_work(&rig->pool.refill);
 	KUNIT_EXPECT_EQ(test, stock(rig), HIGH);
 	KUNIT_EXPECT_EQ(test, counter(rig, UDLINK_C_POOL_REFILLS), 1);
-	KUNIT_EXPECT_EQ(test, atomic_read(&rig->restocks), 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&rig->refills), 0);
 }
 
 static void retries_a_failed_refill_and_tells_the_starved(struct kunit *test)
@@ -149,11 +147,11 @@ static void retries_a_failed_refill_and_tells_the_starved(struct kunit *test)
 	KUNIT_EXPECT_NULL(test, udlink_pool_get(&rig->pool));
 	KUNIT_EXPECT_EQ(test, counter(rig, UDLINK_C_POOL_EMPTY), 1);
 	KUNIT_EXPECT_TRUE(test, EVENTUALLY(counter(rig, UDLINK_C_POOL_REFILL_FAILURES) >= 2));
-	KUNIT_EXPECT_EQ(test, atomic_read(&rig->restocks), 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&rig->refills), 0);
 
 	/* One object is enough to be worth another try. */
 	WRITE_ONCE(rig->live_limit, HIGH + 1);
-	KUNIT_EXPECT_TRUE(test, EVENTUALLY(atomic_read(&rig->restocks) == 1));
+	KUNIT_EXPECT_TRUE(test, EVENTUALLY(atomic_read(&rig->refills) == 1));
 	WRITE_ONCE(rig->live_limit, INT_MAX);
 	KUNIT_EXPECT_TRUE(test, EVENTUALLY(stock(rig) == HIGH));
 }

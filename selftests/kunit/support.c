@@ -2,7 +2,6 @@
 #include <linux/hrtimer.h>
 #include <linux/module.h>
 
-#include "port/work.h"
 #include "support.h"
 
 #define INTERRUPT_PERIOD_NS (500 * NSEC_PER_USEC)

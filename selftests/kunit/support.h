@@ -5,7 +5,7 @@
 #include <kunit/test.h>
 #include <linux/delay.h>
 
-#include "port/counters.h"
+#include "base/base.h"
 
 /* Whether the condition came true within ten seconds. */
 #define EVENTUALLY(condition) ({					\

@@ -67,7 +67,9 @@ TEST(ProgressThread, while_it_is_awake_nothing_takes_a_system_call)
         Completion none;
         EXPECT_TRUE(endpoint.poll({&none, 1}).empty());
         EXPECT_TRUE(endpoint.send(to, {}, UDLINK_SILENT));
-        EXPECT_EQ(UDLINK_CQE_DGRAM, next(endpoint).type);
+        Completion done{};
+        EXPECT_TRUE(eventually([&] { return !endpoint.poll({&done, 1}).empty(); }));
+        EXPECT_EQ(UDLINK_CQE_DGRAM, done.type);
         return value_of(endpoint.counters(), "enters") - before;
     };
     // The first may have to wake it.
@@ -94,6 +96,68 @@ TEST_F(Waits, a_signal_ends_one_even_with_sa_restart)
     ASSERT_TRUE(caller.sleeps());
     pthread_kill(caller.handle(), SIGUSR1);
     EXPECT_EQ(-EINTR, caller.result());
+}
+
+TEST(ProgressThread, a_signal_ends_a_wait_that_polls)
+{
+    const Tunable never_idle("thread_idle_us", -1), cap("poll_max_us", 10'000'000);
+    Options options = without_events();
+    options.flags |= UDLINK_OPEN_THREAD;
+    options.poll_us = 10'000'000;
+    DatagramEndpoint endpoint(options);
+    Completion done;
+    ASSERT_TRUE(endpoint.send(endpoint.address(), {}, UDLINK_SILENT));
+    ASSERT_EQ(UDLINK_CQE_DGRAM, next(endpoint).type);
+
+    // One signal, long after the wait began and long before its poll time is over.
+    std::signal(SIGALRM, [](int) {});
+    ualarm(500'000, 0);
+    EXPECT_EQ(-EINTR, udlink_wait(endpoint.get(), &done, 1, 5'000'000));
+    std::signal(SIGALRM, SIG_DFL);
+}
+
+TEST(StoppedProcess, its_wait_keeps_its_deadline)
+{
+    const pid_t child = fork();
+    if (!child) {
+        DatagramEndpoint endpoint(without_events());
+        Completion done;
+        std::raise(SIGSTOP);
+        _exit(udlink_wait(endpoint.get(), &done, 1, 1'000'000));
+    }
+    int status = 0;
+    ASSERT_EQ(child, waitpid(child, &status, WUNTRACED));
+
+    // A wait that began anew each time would never end.
+    EXPECT_TRUE(eventually([&] {
+        kill(child, SIGCONT);
+        std::this_thread::sleep_for(50ms);
+        kill(child, SIGSTOP);
+        return waitpid(child, &status, WUNTRACED) == child && WIFEXITED(status);
+    }));
+    EXPECT_EQ(0, status);
+    if (!WIFEXITED(status))
+        kill(child, SIGKILL);
+}
+
+TEST_F(Waits, what_is_queued_to_go_soon_goes_with_no_further_call)
+{
+    const Address to = endpoint.address();
+    const auto spares_the_call = [&] {
+        for (int i = 0; i < 3; i++)
+            EXPECT_TRUE(endpoint.poll({&done, 1}).empty());
+        const int sent =
+            udlink_dgram_send(endpoint.get(), &to, "", 1, UDLINK_SOON | UDLINK_SILENT, 0);
+        EXPECT_EQ(0, sent);
+        EXPECT_TRUE(eventually([&] { return udlink_ready(endpoint.get()) == 1; }));
+        EXPECT_EQ(1U, endpoint.poll({&done, 1}).size());
+    };
+    // Three polls make three calls. On a slow machine the send may need its own.
+    EXPECT_TRUE(eventually([&] {
+        const uint64_t before = value_of(endpoint.counters(), "enters");
+        spares_the_call();
+        return value_of(endpoint.counters(), "enters") - before == 3;
+    }));
 }
 
 TEST_F(Waits, a_signal_handler_can_wake_the_next)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The counters that no other test moves, and the tracepoints. */
+#include <time.h>
+
 #include "kselftest_harness.h"
 #include "support/support.h"
 
@@ -57,6 +59,35 @@ TEST_F(counting, sends_are_chained_and_receives_refilled_in_batches)
 	EXPECT_TRUE(MOVES_SOON("cq_rearms", send_batch(endpoint, &own, 2)));
 }
 
+/* An arrival that finds the CQ armed must not leave it armed for the next. */
+TEST_F(counting, nothing_is_armed_while_the_owner_polls)
+{
+	struct udlink_endpoint *endpoint = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
+	struct udlink_addr own = endpoint_addr(endpoint, &self->port);
+	long rearms, late = 0, trips = 0;
+	struct udlink_completion done;
+	struct timespec last, now;
+
+	send_batch(endpoint, &own, 1);
+	rearms = endpoint_counter(endpoint, "cq_rearms");
+	clock_gettime(CLOCK_MONOTONIC, &last);
+	while (trips < 2000) {
+		int ready = MUST(udlink_poll(endpoint, &done, 1));
+
+		if (ready || !trips) {
+			MUST(udlink_dgram_send(endpoint, &own, "", 1, UDLINK_SILENT, 0));
+			trips++;
+		}
+		/* Only staying away for 1 ms is a reason, and that spans at most two turns. */
+		clock_gettime(CLOCK_MONOTONIC, &now);
+		late += (now.tv_sec - last.tv_sec) * 1000000000 + now.tv_nsec - last.tv_nsec > 500000;
+		last = now;
+	}
+	rearms = endpoint_counter(endpoint, "cq_rearms") - rearms;
+	TH_LOG("%ld re-arms, %ld late turns", rearms, late);
+	EXPECT_LE(rearms, 2 * late + 2);
+}
+
 TEST_F(counting, fdinfo_shows_an_endpoints_own)
 {
 	struct udlink_endpoint *busy = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
@@ -96,7 +127,7 @@ TEST_F(counting, destinations_that_fail_or_grow_old)
 	EXPECT_TRUE(MOVES_SOON("dest_expirations", tunable_set(&self->port, "dest_max_age_ms", 10)));
 }
 
-TEST_F(counting, an_endpoints_pools_run_dry_and_are_refilled_and_trimmed)
+TEST_F(counting, an_endpoints_free_lists_grow_for_a_burst_and_are_trimmed)
 {
 	struct udlink_endpoint *endpoint = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
 	struct udlink_addr own = endpoint_addr(endpoint, &self->port);
@@ -104,16 +135,9 @@ TEST_F(counting, an_endpoints_pools_run_dry_and_are_refilled_and_trimmed)
 	long empty = port_counter(&self->port, "ep_pool_empty");
 
 	EXPECT_TRUE(MOVES_SOON("ep_pool_trims", send_batch(endpoint, &own, 128)));
-	EXPECT_TRUE(EVENTUALLY(port_counter(&self->port, "ep_pool_refills") > refills));
-
-	/* The refill races with the sender, who wins sooner or later. */
-	EXPECT_TRUE(EVENTUALLY(({
-		udlink_close(endpoint);
-		endpoint = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
-		own = endpoint_addr(endpoint, &self->port);
-		send_batch(endpoint, &own, 128);
-		port_counter(&self->port, "ep_pool_empty") > empty;
-	})));
+	refills = port_counter(&self->port, "ep_pool_refills") - refills;
+	EXPECT_GT(refills, 0);
+	EXPECT_EQ(refills, port_counter(&self->port, "ep_pool_empty") - empty);
 }
 
 TEST_F(counting, the_progress_thread_goes_to_sleep)

@@ -220,7 +220,7 @@ static void handler_messages_pass_a_full_budget(void)
 }
 
 /* The most keys that one lookup compares. */
-static u32 longest_chain(const struct udlink_table *table)
+static u32 longest_chain(const struct udlink_keys *table)
 {
 	u32 longest = 0, length;
 

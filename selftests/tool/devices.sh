@@ -40,7 +40,7 @@ check_equal "which has totals and gauges" 4 "$(grep -cxF -e '# TYPE udlink_endpo
 	-e 'udlink_adapter_events_total{device="rxe0",port="1",counter="send_err"} 0' \
 	-e 'udlink_mad_requests_total{device="rxe0",port="1"} 3' <<<"$metrics")"
 check_equal "the gauges are those that the module calls so" \
-	"$(sed -n 's/^UDLINK_COUNTER([A-Z_]*, \([a-z_]*\),.*GAUGE.*/\1/p' "$UDLINK_SRC/kernel/port/counter_list.h" | sort)" \
+	"$(sed -n 's/^UDLINK_COUNTER([A-Z_]*, \([a-z_]*\),.*GAUGE.*/\1/p' "$UDLINK_SRC/kernel/base/counter_list.h" | sort)" \
 	"$(sed -n 's/^# TYPE udlink_\(.*\) gauge$/\1/p' <<<"$metrics" | sort)"
 check_equal "stat --watch --json prints a line for each sample" 3 "$(udlink stat -w -i 0.01 -c 3 --json | wc -l)"
 

@@ -92,6 +92,7 @@ empty_cgroup() {
 is_unused() {
 	local count
 
+	echo 1 >/sys/module/udlink/parameters/drop_lingering
 	read -r count </sys/module/udlink/refcnt && [ "$count" = 0 ]
 }
 

@@ -29,6 +29,9 @@ PortReport describe(const PortInfo &port)
         report.rights.emplace_back("query");
     if (rights & UDLINK_MAY_MANAGE)
         report.rights.emplace_back("manage");
+    for (const Counter &counter : counters(port))
+        if (std::string_view(counter.name) == "lingering")
+            report.lingering = counter.value;
     return report;
 }
 
@@ -65,6 +68,21 @@ std::string to_table(const std::vector<PortReport> &reports)
     return table;
 }
 
+std::string describe_lingering(const std::vector<PortReport> &reports)
+{
+    std::string text;
+    for (const PortReport &report : reports)
+        if (report.lingering)
+            text += fmt::format(
+                "{}: {} closed {} messages\n", port_name(report.info), report.lingering,
+                report.lingering == 1 ? "endpoint still delivers" : "endpoints still deliver");
+    if (text.empty())
+        return text;
+    return "\n" + text +
+           "That keeps the module from unloading. To discard those messages:\n"
+           "  echo 1 >/sys/module/udlink/parameters/drop_lingering\n";
+}
+
 std::string to_table(const Holders &holders)
 {
     constexpr const char *row = "{:>8} {:>6}  {:<16} {}\n";
@@ -91,7 +109,8 @@ int devices(const DevicesOptions &options)
         for (const PortInfo &port : select_ports(options.device))
             reports.push_back(describe(port));
     const Holders holders = find_holders();
-    print(options.json ? to_json(reports, holders) : to_table(reports) + to_table(holders));
+    print(options.json ? to_json(reports, holders)
+                       : to_table(reports) + describe_lingering(reports) + to_table(holders));
 
     PortInfo any;
     if (!reports.empty() || !udlink_find_port("", &any))

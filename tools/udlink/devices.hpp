@@ -16,6 +16,7 @@ struct PortReport {
     std::string link;
     std::string gid; // empty if unknown
     std::vector<std::string> rights;
+    uint64_t lingering; // closed endpoints that still have messages to deliver
 };
 
 [[nodiscard]] int devices(const DevicesOptions &options);

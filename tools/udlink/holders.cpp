@@ -34,6 +34,15 @@ std::string first_line(const fs::path &path)
     return lines.empty() ? "" : lines.front();
 }
 
+// Or -1.
+long number_in(const fs::path &path)
+{
+    long number = -1;
+    const std::string line = first_line(path);
+    std::from_chars(line.data(), line.data() + line.size(), number);
+    return number;
+}
+
 std::vector<fs::path> entries_of(const fs::path &folder, std::error_code &error)
 {
     std::vector<fs::path> entries;
@@ -108,10 +117,14 @@ fs::path living_task(const fs::path &process)
 Holders find_holders()
 {
     Holders found;
-    if (first_line("/sys/module/udlink/refcnt") == "0")
+    std::error_code error;
+    // Each endpoint that lingers is one of the module's users, and no process.
+    long users = number_in("/sys/module/udlink/refcnt");
+    for (const fs::path &port : entries_of("/sys/class/udlink", error))
+        users -= std::max(number_in(port / "counters/lingering"), 0L);
+    if (!users)
         return found;
 
-    std::error_code error;
     for (const fs::path &process : entries_of("/proc", error)) {
         const std::string name = process.filename();
         pid_t pid = 0;

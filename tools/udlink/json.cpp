@@ -60,7 +60,8 @@ std::string to_json(const std::vector<PortReport> &reports, const Holders &holde
                                      {"lid", or_null(port.lid)},
                                      {"sm_lid", or_null(port.sm_lid)},
                                      {"gid", or_null(report.gid)},
-                                     {"rights", report.rights}}));
+                                     {"rights", report.rights},
+                                     {"lingering", report.lingering}}));
     }
     Json processes = Json::array();
     for (const Holder &holder : holders.processes) {

@@ -61,6 +61,13 @@ struct udlink_setup {
 
 /* Wake the progress thread; see UDLINK_RING_NEED_WAKEUP. */
 #define UDLINK_ENTER_WAKE_THREAD	(1U << 0)
+/*
+ * If a signal comes, the kernel may rewrite the argument, so that the call keeps its
+ * deadline when it starts again after a stop. Fill it in anew for the next call.
+ */
+#define UDLINK_ENTER_RESUMABLE		(1U << 1)
+/* Set by the kernel: timeout_ns is now that deadline, on a clock of its own. */
+#define UDLINK_ENTER_RESUMED		(1U << 2)
 
 /*
  * Takes every published submission, then waits until min_complete entries, or an
@@ -95,5 +102,11 @@ struct udlink_get_counters {
 #define UDLINK_IOC_GET_COUNTERS	_IOWR(UDLINK_IOC_MAGIC, 0xa4, struct udlink_get_counters)
 /* Ends the endpoint now, whoever else holds its descriptor. */
 #define UDLINK_IOC_SHUTDOWN	_IO(UDLINK_IOC_MAGIC, 0xa5)
+/*
+ * The cheapest enter: it waits for nothing, and returns 0 or an error. The argument
+ * is a number: UDLINK_POLL_AGAIN, which is as a poll_us above 0, or else 0.
+ */
+#define UDLINK_IOC_POLL		_IO(UDLINK_IOC_MAGIC, 0xa6)
+#define UDLINK_POLL_AGAIN	1
 
 #endif

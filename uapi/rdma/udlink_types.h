@@ -58,6 +58,7 @@ enum udlink_event {
 	UDLINK_EVENT_PKEY_CHANGE	= 5,
 	UDLINK_EVENT_SM_CHANGE		= 6,	/* or it asks to register again */
 	UDLINK_EVENT_DEVICE_GONE	= 7,
+	UDLINK_EVENT_MESSAGES_LOST	= 8,	/* with status and source; never merged */
 };
 
 enum udlink_link_layer {

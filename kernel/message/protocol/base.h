@@ -4,6 +4,7 @@
 #define UDLINK_PROTOCOL_BASE_H
 
 #ifdef __KERNEL__
+#include "base/base.h"
 #include <asm/byteorder.h>
 #include <linux/bits.h>
 #include <linux/build_bug.h>

@@ -11,7 +11,7 @@ static_assert(UDLINK_WIRE_MAX_EAGER / (UDLINK_WIRE_MIN_MTU / 2) <=
 static struct udlink_incoming *udlink_incoming_find(struct udlink_peer *peer,
 						    u64 serial)
 {
-	return udlink_table_first(&peer->proto->incoming, serial,
+	return udlink_keys_first(&peer->proto->incoming, serial,
 				  udlink_peer_slot(peer),
 				  struct udlink_incoming, by_serial);
 }
@@ -36,7 +36,7 @@ static void udlink_incoming_list(struct udlink_incoming *in)
 
 	if (in->listed)
 		return;
-	udlink_table_add(&peer->proto->incoming, &in->by_serial,
+	udlink_keys_add(&peer->proto->incoming, &in->by_serial,
 			 in->by_serial.key, udlink_peer_slot(peer));
 	in->listed = true;
 	peer->expecting += udlink_incoming_expects(in);
@@ -49,7 +49,7 @@ void udlink_incoming_unlist(struct udlink_incoming *in)
 		return;
 	in->peer->expecting -= udlink_incoming_expects(in);
 	in->listed = false;
-	udlink_table_remove(&in->peer->proto->incoming, &in->by_serial);
+	udlink_keys_remove(&in->peer->proto->incoming, &in->by_serial);
 }
 
 void udlink_incoming_set_state(struct udlink_incoming *in,

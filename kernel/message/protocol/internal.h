@@ -96,7 +96,7 @@ struct udlink_lane_set {
 	for (piece = (lane)->pieces; piece < (lane)->pieces + UDLINK_WIRE_SLOTS; piece++)
 
 struct udlink_peer {
-	struct udlink_table_node by_incarnation;
+	struct udlink_keys_node by_incarnation;
 	struct udlink_proto *proto;
 	u32 handle;
 	int error;		/* not 0: the session is over */

@@ -41,7 +41,7 @@ static void udlink_posted_unlink(struct udlink_proto *proto,
 	if (posted->filter.ignore)
 		proto->masked_count--;
 	else
-		udlink_table_remove(&proto->posted, &posted->by_tag);
+		udlink_keys_remove(&proto->posted, &posted->by_tag);
 	if (posted->filter.source) {
 		hlist_del(&posted->of_peer);
 		udlink_peer_wake(posted->filter.source);
@@ -54,7 +54,7 @@ static struct udlink_posted *udlink_posted_exact(const struct udlink_incoming *i
 	u32 scope = udlink_match_scope(udlink_envelope_space(&in->envelope),
 				       source);
 
-	return udlink_table_first(&in->peer->proto->posted, in->envelope.tag,
+	return udlink_keys_first(&in->peer->proto->posted, in->envelope.tag,
 				  scope, struct udlink_posted, by_tag);
 }
 
@@ -95,21 +95,21 @@ void udlink_match_arrival(struct udlink_incoming *in)
 	udlink_incoming_set_state(in, UDLINK_INCOMING_UNEXPECTED);
 	list_add_tail(&in->queue, &proto->arrivals[space]);
 	list_add_tail(&in->peer_queue, &in->peer->unexpected);
-	udlink_table_add(&proto->unexpected, &in->by_tag, in->envelope.tag,
+	udlink_keys_add(&proto->unexpected, &in->by_tag, in->envelope.tag,
 			 udlink_match_scope(space, NULL));
-	udlink_table_add(&proto->unexpected, &in->by_source, in->envelope.tag,
+	udlink_keys_add(&proto->unexpected, &in->by_source, in->envelope.tag,
 			 udlink_match_scope(space, in->peer));
 }
 
 /* Take a message that is unexpected or claimed out of the queues. */
 void udlink_match_withdraw(struct udlink_incoming *in)
 {
-	struct udlink_table *table = &in->peer->proto->unexpected;
+	struct udlink_keys *table = &in->peer->proto->unexpected;
 
-	udlink_table_remove(table, &in->by_tag);
+	udlink_keys_remove(table, &in->by_tag);
 	if (in->state == UDLINK_INCOMING_CLAIMED)
 		return;
-	udlink_table_remove(table, &in->by_source);
+	udlink_keys_remove(table, &in->by_source);
 	list_del_init(&in->queue);
 	list_del_init(&in->peer_queue);
 }
@@ -141,16 +141,16 @@ struct udlink_incoming *udlink_match_probe(struct udlink_proto *proto,
 	if (filter->ignore)
 		return udlink_match_scan(proto, filter);
 	if (filter->source)
-		return udlink_table_first(&proto->unexpected, filter->tag, scope,
+		return udlink_keys_first(&proto->unexpected, filter->tag, scope,
 					  struct udlink_incoming, by_source);
-	return udlink_table_first(&proto->unexpected, filter->tag, scope,
+	return udlink_keys_first(&proto->unexpected, filter->tag, scope,
 				  struct udlink_incoming, by_tag);
 }
 
 struct udlink_incoming *udlink_match_claimed(struct udlink_proto *proto,
 					     u32 claim)
 {
-	return udlink_table_first(&proto->unexpected, claim, UDLINK_SCOPE_CLAIM,
+	return udlink_keys_first(&proto->unexpected, claim, UDLINK_SCOPE_CLAIM,
 				  struct udlink_incoming, by_tag);
 }
 
@@ -165,7 +165,7 @@ u32 udlink_match_claim(struct udlink_incoming *in)
 
 	udlink_match_withdraw(in);
 	udlink_incoming_set_state(in, UDLINK_INCOMING_CLAIMED);
-	udlink_table_add(&proto->unexpected, &in->by_tag, proto->last_claim,
+	udlink_keys_add(&proto->unexpected, &in->by_tag, proto->last_claim,
 			 UDLINK_SCOPE_CLAIM);
 	return proto->last_claim;
 }
@@ -200,7 +200,7 @@ int udlink_posted_start(struct udlink_proto *proto,
 		proto->masked_count++;
 	} else {
 		list_add_tail(&posted->queue, &proto->exact);
-		udlink_table_add(&proto->posted, &posted->by_tag, filter->tag,
+		udlink_keys_add(&proto->posted, &posted->by_tag, filter->tag,
 				 udlink_filter_scope(filter));
 	}
 	if (filter->source) {

@@ -75,7 +75,7 @@ static void udlink_outgoing_free(struct udlink_outgoing *out)
 	struct udlink_proto *proto = out->peer->proto;
 
 	if (out->admitted && udlink_outgoing_takes_grants(out))
-		udlink_table_remove(&proto->outgoing, &out->by_serial);
+		udlink_keys_remove(&proto->outgoing, &out->by_serial);
 	if (out->admitted && udlink_outgoing_charge(out))
 		out->peer->charged--;
 	hlist_del(&out->of_peer);
@@ -161,7 +161,7 @@ int udlink_outgoing_cancel(struct udlink_outgoing *out)
 struct udlink_outgoing *udlink_outgoing_find(struct udlink_peer *peer,
 					     u64 serial)
 {
-	return udlink_table_first(&peer->proto->outgoing, serial,
+	return udlink_keys_first(&peer->proto->outgoing, serial,
 				  udlink_peer_slot(peer), struct udlink_outgoing,
 				  by_serial);
 }
@@ -341,7 +341,7 @@ static int udlink_outgoing_admit(struct udlink_outgoing *out)
 	}
 	out->await_grant = udlink_outgoing_takes_grants(out);
 	if (out->await_grant)
-		udlink_table_add(&peer->proto->outgoing, &out->by_serial,
+		udlink_keys_add(&peer->proto->outgoing, &out->by_serial,
 				 out->serial, udlink_peer_slot(peer));
 	else if (!out->await_ack)
 		udlink_outgoing_complete(out, 0);

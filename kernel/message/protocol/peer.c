@@ -22,7 +22,7 @@ const size_t udlink_peer_size = sizeof(struct udlink_peer);
 struct udlink_peer *udlink_peer_find(struct udlink_proto *proto,
 				     u64 incarnation)
 {
-	return udlink_table_first(&proto->peers, incarnation, 0,
+	return udlink_keys_first(&proto->peers, incarnation, 0,
 				  struct udlink_peer, by_incarnation);
 }
 
@@ -72,7 +72,7 @@ void udlink_peer_free(struct udlink_peer *peer)
 	struct udlink_proto *proto = peer->proto;
 
 	list_del(&peer->idle);
-	udlink_table_remove(&proto->peers, &peer->by_incarnation);
+	udlink_keys_remove(&proto->peers, &peer->by_incarnation);
 	proto->slots[udlink_peer_slot(peer)] = NULL;
 	proto->peer_count--;
 	proto->generation++;
@@ -180,7 +180,7 @@ struct udlink_peer *udlink_peer_create(struct udlink_proto *proto,
 	peer->tx_mtu = min(mtu, proto->config.mtu);
 	peer->first_path.remote = *rail;
 	udlink_peer_name(peer, slot);
-	udlink_table_add(&proto->peers, &peer->by_incarnation, incarnation, 0);
+	udlink_keys_add(&proto->peers, &peer->by_incarnation, incarnation, 0);
 	proto->slots[slot] = peer;
 	proto->peer_count++;
 	udlink_session_open(peer);

@@ -34,11 +34,11 @@ int udlink_proto_init(struct udlink_proto *proto,
 	udlink_stocks_init(proto);
 	udlink_proto_configure(proto, config);
 
-	err = udlink_table_init(&proto->peers, proto) ?:
-	      udlink_table_init(&proto->outgoing, proto) ?:
-	      udlink_table_init(&proto->incoming, proto) ?:
-	      udlink_table_init(&proto->posted, proto) ?:
-	      udlink_table_init(&proto->unexpected, proto);
+	err = udlink_keys_init(&proto->peers, proto) ?:
+	      udlink_keys_init(&proto->outgoing, proto) ?:
+	      udlink_keys_init(&proto->incoming, proto) ?:
+	      udlink_keys_init(&proto->posted, proto) ?:
+	      udlink_keys_init(&proto->unexpected, proto);
 	if (err)
 		udlink_proto_destroy(proto);
 	return err;
@@ -68,11 +68,11 @@ void udlink_proto_destroy(struct udlink_proto *proto)
 		if (proto->slots[slot])
 			udlink_proto_destroy_peer(proto->slots[slot]);
 	udlink_host_free(proto, proto->slots);
-	udlink_table_destroy(&proto->unexpected);
-	udlink_table_destroy(&proto->posted);
-	udlink_table_destroy(&proto->incoming);
-	udlink_table_destroy(&proto->outgoing);
-	udlink_table_destroy(&proto->peers);
+	udlink_keys_destroy(&proto->unexpected);
+	udlink_keys_destroy(&proto->posted);
+	udlink_keys_destroy(&proto->incoming);
+	udlink_keys_destroy(&proto->outgoing);
+	udlink_keys_destroy(&proto->peers);
 	udlink_stocks_destroy(proto);
 }
 

@@ -13,7 +13,9 @@
 #include "table.h"
 #include "wire.h"
 
+#ifndef __KERNEL__
 #define UDLINK_NEVER			U64_MAX
+#endif
 
 #define UDLINK_PROTO_MAX_PEERS		BIT(18)
 #define UDLINK_PROTO_MAX_MASKED		16384
@@ -70,7 +72,7 @@ struct udlink_outgoing {
 	struct list_head queue;		/* peer->waiting or peer->granted */
 	struct hlist_node of_peer;
 	struct list_head parked;	/* frames that wait for its memory */
-	struct udlink_table_node by_serial;
+	struct udlink_keys_node by_serial;
 	u8 tiny[UDLINK_WIRE_TINY];
 };
 
@@ -104,9 +106,9 @@ struct udlink_incoming {
 	struct hlist_node of_peer;
 	struct list_head queue;		/* unexpected, for_handlers or retries */
 	struct list_head peer_queue;	/* unexpected, for_handlers or for lanes */
-	struct udlink_table_node by_serial;
-	struct udlink_table_node by_tag;
-	struct udlink_table_node by_source;
+	struct udlink_keys_node by_serial;
+	struct udlink_keys_node by_tag;
+	struct udlink_keys_node by_source;
 	union {
 		u8 tiny[UDLINK_WIRE_TINY];
 		u64 arrived[UDLINK_WIRE_GRANT_SPAN / 64];
@@ -136,7 +138,7 @@ struct udlink_posted {
 	struct udlink_incoming *message;
 	struct list_head queue;
 	struct hlist_node of_peer;
-	struct udlink_table_node by_tag;
+	struct udlink_keys_node by_tag;
 };
 
 /* Freed objects of one size, kept so that steady traffic allocates nothing. */
@@ -187,7 +189,7 @@ struct udlink_proto {
 	u32 full_rails;		/* a bit for each with no room, in this round */
 	struct udlink_proto_rail rails[UDLINK_WIRE_RAILS];
 
-	struct udlink_table peers;	/* by incarnation */
+	struct udlink_keys peers;	/* by incarnation */
 	struct udlink_peer **slots;	/* by handle */
 	struct udlink_peer **timers;	/* a heap, as long as slots */
 	u32 slot_count;
@@ -202,19 +204,19 @@ struct udlink_proto {
 	struct list_head starved;	/* peers out of message credit */
 	struct list_head forgotten;	/* dead peers that nobody holds */
 
-	struct udlink_table outgoing;	/* sends that a grant may name */
-	struct udlink_table incoming;	/* messages that a frame may name */
+	struct udlink_keys outgoing;	/* sends that a grant may name */
+	struct udlink_keys incoming;	/* messages that a frame may name */
 	struct list_head retries;	/* matched messages that lack memory */
 	struct list_head for_handlers;
 	struct udlink_budget budgets[UDLINK_CREDIT_KINDS];
 	struct udlink_lanes lanes;
 
-	struct udlink_table posted;
+	struct udlink_keys posted;
 	struct list_head exact;
 	struct list_head masked;
 	u32 masked_count;
 	u64 next_order;
-	struct udlink_table unexpected;
+	struct udlink_keys unexpected;
 	struct list_head arrivals[UDLINK_SPACE_HANDLER];
 	u32 last_claim;
 

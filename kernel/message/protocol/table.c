@@ -5,7 +5,7 @@
 #define UDLINK_GOLDEN_RATIO	0x9e3779b97f4a7c15ULL
 
 /* Peers choose the keys, so the hash depends on a secret. */
-static struct hlist_head *udlink_table_bucket(const struct udlink_table *table,
+static struct hlist_head *udlink_keys_bucket(const struct udlink_keys *table,
 					      u64 key, u32 scope)
 {
 	u64 secret = table->proto->config.secret;
@@ -16,11 +16,11 @@ static struct hlist_head *udlink_table_bucket(const struct udlink_table *table,
 	return &table->buckets[hash >> (64 - table->bits)];
 }
 
-static int udlink_table_resize(struct udlink_table *table, u32 bits)
+static int udlink_keys_resize(struct udlink_keys *table, u32 bits)
 {
 	struct hlist_head *old = table->buckets, *buckets;
 	u32 count = old ? BIT(table->bits) : 0;
-	struct udlink_table_node *node;
+	struct udlink_keys_node *node;
 	struct hlist_node *next;
 
 	buckets = udlink_proto_zalloc(table->proto, sizeof(*buckets) << bits);
@@ -32,32 +32,32 @@ static int udlink_table_resize(struct udlink_table *table, u32 bits)
 	while (count--)
 		hlist_for_each_entry_safe(node, next, &old[count], bucket)
 			hlist_add_head(&node->bucket,
-				       udlink_table_bucket(table, node->key,
+				       udlink_keys_bucket(table, node->key,
 							   node->scope));
 	udlink_host_free(table->proto, old);
 	return 0;
 }
 
-int udlink_table_init(struct udlink_table *table, struct udlink_proto *proto)
+int udlink_keys_init(struct udlink_keys *table, struct udlink_proto *proto)
 {
 	table->proto = proto;
-	return udlink_table_resize(table, UDLINK_TABLE_FIRST_BITS);
+	return udlink_keys_resize(table, UDLINK_TABLE_FIRST_BITS);
 }
 
-void udlink_table_destroy(struct udlink_table *table)
+void udlink_keys_destroy(struct udlink_keys *table)
 {
 	if (table->buckets)
 		udlink_host_free(table->proto, table->buckets);
 }
 
-struct udlink_table_node *udlink_table_find(const struct udlink_table *table,
+struct udlink_keys_node *udlink_keys_find(const struct udlink_keys *table,
 					    u64 key, u32 scope)
 {
-	struct udlink_table_node *node;
+	struct udlink_keys_node *node;
 
 	if (!table->keys)
 		return NULL;
-	hlist_for_each_entry(node, udlink_table_bucket(table, key, scope),
+	hlist_for_each_entry(node, udlink_keys_bucket(table, key, scope),
 			     bucket)
 		if (node->key == key && node->scope == scope)
 			return node;
@@ -65,10 +65,10 @@ struct udlink_table_node *udlink_table_find(const struct udlink_table *table,
 }
 
 /* Cannot fail: a table that finds no memory to grow only gets slower. */
-void udlink_table_add(struct udlink_table *table,
-		      struct udlink_table_node *node, u64 key, u32 scope)
+void udlink_keys_add(struct udlink_keys *table,
+		      struct udlink_keys_node *node, u64 key, u32 scope)
 {
-	struct udlink_table_node *first = udlink_table_find(table, key, scope);
+	struct udlink_keys_node *first = udlink_keys_find(table, key, scope);
 
 	node->key = key;
 	node->scope = scope;
@@ -79,13 +79,13 @@ void udlink_table_add(struct udlink_table *table,
 	}
 
 	if (++table->keys > BIT(table->bits))
-		udlink_table_resize(table, table->bits + 1);
+		udlink_keys_resize(table, table->bits + 1);
 	INIT_LIST_HEAD(&node->equals);
-	hlist_add_head(&node->bucket, udlink_table_bucket(table, key, scope));
+	hlist_add_head(&node->bucket, udlink_keys_bucket(table, key, scope));
 }
 
-void udlink_table_remove(struct udlink_table *table,
-			 struct udlink_table_node *node)
+void udlink_keys_remove(struct udlink_keys *table,
+			 struct udlink_keys_node *node)
 {
 	if (!hlist_unhashed(&node->bucket)) {
 		if (list_empty(&node->equals))

@@ -10,32 +10,32 @@
 
 struct udlink_proto;
 
-struct udlink_table_node {
+struct udlink_keys_node {
 	struct hlist_node bucket;
 	struct list_head equals;
 	u64 key;
 	u32 scope;
 };
 
-struct udlink_table {
+struct udlink_keys {
 	struct udlink_proto *proto;
 	struct hlist_head *buckets;
 	u32 bits;
 	u32 keys;
 };
 
-int udlink_table_init(struct udlink_table *table, struct udlink_proto *proto);
-void udlink_table_destroy(struct udlink_table *table);
-struct udlink_table_node *udlink_table_find(const struct udlink_table *table,
+int udlink_keys_init(struct udlink_keys *table, struct udlink_proto *proto);
+void udlink_keys_destroy(struct udlink_keys *table);
+struct udlink_keys_node *udlink_keys_find(const struct udlink_keys *table,
 					    u64 key, u32 scope);
-void udlink_table_add(struct udlink_table *table,
-		      struct udlink_table_node *node, u64 key, u32 scope);
-void udlink_table_remove(struct udlink_table *table,
-			 struct udlink_table_node *node);
+void udlink_keys_add(struct udlink_keys *table,
+		      struct udlink_keys_node *node, u64 key, u32 scope);
+void udlink_keys_remove(struct udlink_keys *table,
+			 struct udlink_keys_node *node);
 
 /* The oldest @type with this key, or NULL. */
-#define udlink_table_first(table, key, scope, type, member) ({		\
-	struct udlink_table_node *found = udlink_table_find(table, key, scope); \
+#define udlink_keys_first(table, key, scope, type, member) ({		\
+	struct udlink_keys_node *found = udlink_keys_find(table, key, scope); \
 	found ? container_of(found, type, member) : NULL;		\
 })
 

@@ -63,6 +63,7 @@ const char *udlink_last_error(void);
 #define UDLINK_OPEN_QUERY_ONLY (1U << 1)  /* MADs: ask for no more than query rights */
 #define UDLINK_OPEN_FULL_RIGHTS (1U << 2) /* MADs: do not fall back to query rights */
 #define UDLINK_OPEN_NO_EVENTS (1U << 3)	  /* no port events; UDLINK_EVENT_WAKE still comes */
+#define UDLINK_OPEN_SERIAL (1U << 4)	  /* no two calls that submit or reap overlap */
 
 #define UDLINK_DEFAULT (-1)
 #define UDLINK_DEFAULT_QKEY 0x75646c6bU
@@ -94,7 +95,10 @@ void udlink_options_init(struct udlink_options *options, size_t size);
 int udlink_open(enum udlink_service service, const struct udlink_options *options,
 		struct udlink_endpoint **endpoint);
 
-/* Gives accepted sends up to two seconds to leave. No other call may be under way. */
+/*
+ * Gives sends that have not completed up to two seconds. Messages that were accepted
+ * are delivered afterwards too. No other call may be under way.
+ */
 void udlink_close(struct udlink_endpoint *endpoint);
 
 struct udlink_endpoint_info {
@@ -201,6 +205,9 @@ int udlink_wait_batch(struct udlink_endpoint *endpoint, struct udlink_completion
  */
 int udlink_await(struct udlink_endpoint *endpoint, int64_t timeout_us);
 
+/* For the reaping thread: how many completions are ready, with no system call. */
+int udlink_ready(const struct udlink_endpoint *endpoint);
+
 /* Datagrams and MADs: shows the next completion and leaves it there. Returns 1 or 0. */
 int udlink_peek(struct udlink_endpoint *endpoint, struct udlink_completion *completion);
 
@@ -213,6 +220,7 @@ int udlink_wake(struct udlink_endpoint *endpoint);
  * The flags of a submitting call are the UDLINK_SQE_* of its service, and these.
  */
 #define UDLINK_MORE (1U << 31) /* only queue it: a later call hands over the batch */
+#define UDLINK_SOON (1U << 29) /* only queue it if the kernel will look within 1 ms anyway */
 #define UDLINK_SILENT UDLINK_SQE_SILENT
 
 /* Hands over what was queued with UDLINK_MORE. */

@@ -3,8 +3,7 @@
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 
-#include "endpoint/internal.h"
-#include "port/addr.h"
+#include "node/node.h"
 
 #define UDLINK_SETUP_FLAGS	(UDLINK_SETUP_THREAD | UDLINK_SETUP_GID_INDEX | \
 				 UDLINK_SETUP_NO_EVENTS)
@@ -62,79 +61,35 @@ static int udlink_setup_check_rights(const struct udlink_setup *setup, struct ud
 	return 0;
 }
 
-static void udlink_setup_put_ports(struct udlink_port **ports)
+int udlink_setup_check(struct udlink_setup *setup, const struct udlink_service_ops *ops,
+		       struct udlink_port *port)
 {
-	int i;
-
-	for (i = 0; i < UDLINK_MAX_RAILS && ports[i]; i++)
-		udlink_port_put(ports[i]);
+	if (!udlink_setup_fields_ok(setup, ops) || !udlink_setup_sizes_ok(setup, &ops->defaults))
+		return -EINVAL;
+	return udlink_setup_check_rights(setup, port);
 }
 
-/* The caller puts @ports, also after a failure. */
-static int udlink_setup_get_ports(const struct udlink_setup *setup, struct udlink_port *first,
-				  struct udlink_port **ports)
+int udlink_setup_install(struct udlink_setup *setup, const struct udlink_service_ops *ops,
+			 struct udlink_port *const *ports, bool query_only, unsigned int cmd,
+			 void __user *arg)
 {
-	int i, j, err;
+	struct udlink_ep *ep = udlink_ep_create(ops, ports, setup, query_only);
+	int result;
 
-	for (i = 0; i <= setup->extra_rails; i++) {
-		struct udlink_port *port = i ? udlink_node_get_port(setup->rail_fds[i - 1]) :
-					       udlink_port_get(first);
+	if (IS_ERR(ep))
+		return PTR_ERR(ep);
 
-		if (IS_ERR(port))
-			return PTR_ERR(port);
-		ports[i] = port;
-
-		for (j = 0; j < i; j++)
-			if (ports[j] == port)
-				return -EINVAL;
-
-		/* Again, since a descriptor can travel to another namespace. */
-		err = udlink_port_check_access(port, current->nsproxy->net_ns) ?:
-		      udlink_port_update(port);
-		if (err)
-			return err;
-	}
-	return 0;
-}
-
-/* Takes over the reference to @ep. */
-static int udlink_setup_install(struct udlink_ep *ep, const struct udlink_setup *setup,
-				unsigned int cmd, void __user *arg)
-{
-	int fd = udlink_ioctl_out(setup, sizeof(*setup), cmd, arg) ?:
-		 anon_inode_getfd("[udlink]", &udlink_ep_fops, ep, O_RDWR | O_CLOEXEC);
-
-	if (fd < 0) {
-		udlink_ep_shutdown_sync(ep);
+	setup->slot_size = ops->slot_size;
+	setup->features = query_only ? UDLINK_FEAT_QUERY_ONLY : 0;
+	result = udlink_rings_create(ep, setup);
+	if (result) {
 		udlink_ep_put(ep);
+		return result;
 	}
-	return fd;
-}
 
-long udlink_ep_setup(struct udlink_port *port, const struct udlink_ep_rights *rights,
-		     unsigned int cmd, void __user *arg)
-{
-	struct udlink_port *ports[UDLINK_MAX_RAILS] = {};
-	const struct udlink_service_ops *ops;
-	struct udlink_setup setup;
-	struct udlink_ep *ep;
-	int err;
-
-	err = udlink_ioctl_in(&setup, sizeof(setup), cmd, arg);
-	if (err)
-		return err;
-
-	ops = udlink_service_find(setup.service);
-	if (!ops)
-		return -EINVAL;
-	if (ops->management != rights->management)
-		return -EACCES;
-	if (!udlink_setup_fields_ok(&setup, ops) || !udlink_setup_sizes_ok(&setup, &ops->defaults))
-		return -EINVAL;
-
-	err = udlink_setup_check_rights(&setup, port) ?: udlink_setup_get_ports(&setup, port, ports);
-	ep = err ? ERR_PTR(err) : udlink_ep_create(ops, ports, &setup, rights->query_only);
-	udlink_setup_put_ports(ports);
-
-	return IS_ERR(ep) ? PTR_ERR(ep) : udlink_setup_install(ep, &setup, cmd, arg);
+	result = udlink_ep_open(ep, setup) ?: udlink_ioctl_out(setup, sizeof(*setup), cmd, arg) ?:
+		 anon_inode_getfd("[udlink]", &udlink_ep_fops, ep, O_RDWR | O_CLOEXEC);
+	if (result < 0)
+		udlink_file_let_go(ep);
+	return result;
 }

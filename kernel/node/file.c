@@ -6,25 +6,9 @@
 #include <linux/seq_file.h>
 
 #include "compat/compat.h"
-#include "endpoint/internal.h"
-#include "port/qp.h"
+#include "node/node.h"
 
-/* When an argument grows, its first size must take the place of @size in this test. */
-int udlink_ioctl_in(void *to, size_t size, unsigned int cmd, const void __user *arg)
-{
-	if (_IOC_SIZE(cmd) < size)
-		return -EINVAL;
-	return copy_struct_from_user(to, size, arg, _IOC_SIZE(cmd));
-}
-
-int udlink_ioctl_out(const void *from, size_t size, unsigned int cmd, void __user *arg)
-{
-	if (_IOC_SIZE(cmd) < size)
-		return -EINVAL;
-	if (copy_to_user(arg, from, size) || clear_user(arg + size, _IOC_SIZE(cmd) - size))
-		return -EFAULT;
-	return 0;
-}
+#define UDLINK_ENTER_FLAGS (UDLINK_ENTER_WAKE_THREAD | UDLINK_ENTER_RESUMABLE | UDLINK_ENTER_RESUMED)
 
 long udlink_ioctl_result(struct udlink_port *port, long result)
 {
@@ -73,6 +57,8 @@ static u64 udlink_ep_counter(const struct udlink_ep *ep, u32 rail, enum udlink_c
 	unsigned int i;
 	u64 sum = 0;
 
+	if (id == UDLINK_C_MEMORY_BYTES)
+		return rail == UDLINK_ALL_RAILS || !rail ? atomic_long_read(&ep->account.bytes) : 0;
 	for (i = 0; i < ep->nr_rails; i++)
 		if (rail == UDLINK_ALL_RAILS || rail == i)
 			sum += READ_ONCE(ep->rails[i]->tally.own.value[id]);
@@ -115,14 +101,19 @@ static long udlink_ioctl_get_counters(struct udlink_ep *ep, unsigned int cmd, vo
 static long udlink_ioctl_enter(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
 {
 	struct udlink_enter args;
-	int err = udlink_ioctl_in(&args, sizeof(args), cmd, arg);
+	long result = udlink_ioctl_in(&args, sizeof(args), cmd, arg);
 
-	if (err)
-		return err;
-	if (args.flags & ~UDLINK_ENTER_WAKE_THREAD || args.reserved ||
+	if (result)
+		return result;
+	if (args.flags & ~UDLINK_ENTER_FLAGS || args.reserved ||
 	    args.min_complete > ep->limits.cq_entries)
 		return -EINVAL;
-	return udlink_ep_enter(ep, &args);
+
+	result = udlink_ep_enter(ep, &args);
+	if (result == -ERESTARTNOHAND && args.flags & UDLINK_ENTER_RESUMABLE &&
+	    copy_to_user(arg, &args, sizeof(args)))
+		return -EFAULT;
+	return result;
 }
 
 static long udlink_ioctl_wake(struct udlink_ep *ep)
@@ -131,12 +122,12 @@ static long udlink_ioctl_wake(struct udlink_ep *ep)
 
 	if (err)
 		return err;
-	ep->events[0] |= BIT(UDLINK_EVENT_WAKE);
+	udlink_ep_raise(ep, 0, BIT(UDLINK_EVENT_WAKE));
 	udlink_ep_end(ep);
 	return 0;
 }
 
-static long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
+static noinline long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
 {
 	if (unlikely(current->mm != ep->mm))
 		return -EPERM;
@@ -144,6 +135,8 @@ static long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __us
 	switch (UDLINK_IOCTL(cmd)) {
 	case UDLINK_IOCTL(UDLINK_IOC_ENTER):
 		return udlink_ioctl_enter(ep, cmd, arg);
+	case UDLINK_IOCTL(UDLINK_IOC_POLL):
+		return -EINVAL;
 	case UDLINK_IOCTL(UDLINK_IOC_WAKE):
 		return udlink_ioctl_wake(ep);
 	case UDLINK_IOCTL(UDLINK_IOC_QUERY_PORT):
@@ -151,7 +144,7 @@ static long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __us
 	case UDLINK_IOCTL(UDLINK_IOC_GET_COUNTERS):
 		return udlink_ioctl_get_counters(ep, cmd, arg);
 	case UDLINK_IOCTL(UDLINK_IOC_SHUTDOWN):
-		udlink_ep_shutdown_sync(ep);
+		udlink_ep_close_sync(ep);
 		return 0;
 	default:
 		return ep->ops->ioctl ? ep->ops->ioctl(ep, cmd, arg) : -ENOTTY;
@@ -161,23 +154,27 @@ static long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __us
 static long udlink_ep_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct udlink_ep *ep = file->private_data;
+	long result;
 
-	return udlink_ioctl_result(ep->rails[0]->port,
-				   udlink_ep_dispatch(ep, cmd, (void __user *)arg));
+	if (likely(cmd == UDLINK_IOC_POLL && arg <= UDLINK_POLL_AGAIN && current->mm == ep->mm))
+		result = udlink_ep_poll(ep, arg);
+	else
+		result = udlink_ep_dispatch(ep, cmd, (void __user *)arg);
+	return likely(!result) ? 0 : udlink_ioctl_result(ep->rails[0]->port, result);
 }
 
-static __poll_t udlink_ep_poll(struct file *file, struct poll_table_struct *table)
+static __poll_t udlink_ep_file_poll(struct file *file, struct poll_table_struct *table)
 {
 	struct udlink_ep *ep = file->private_data;
 	/* Submitting never waits. */
 	__poll_t ready = EPOLLOUT | EPOLLWRNORM;
 
-	poll_wait(file, &ep->pollers, table);
+	poll_wait(file, &ep->watchers, table);
 	udlink_ep_watch(ep);
 
-	if (udlink_rings_unread(&ep->rings) || READ_ONCE(ep->backlogged))
+	if (udlink_ep_unread(ep) || READ_ONCE(ep->backlogged))
 		ready |= EPOLLIN | EPOLLRDNORM;
-	if (READ_ONCE(ep->error))
+	if (READ_ONCE(ep->error) || READ_ONCE(ep->closing))
 		ready |= EPOLLIN | EPOLLRDNORM | EPOLLERR;
 	return ready;
 }
@@ -199,10 +196,20 @@ static void udlink_ep_vma_close(struct vm_area_struct *vma)
 	struct udlink_ep *ep = vma->vm_private_data;
 
 	if (vma->vm_mm == ep->mm && atomic_dec_and_test(&ep->mappings))
-		udlink_ep_shutdown(ep);
+		udlink_ep_close(ep);
+}
+
+static vm_fault_t udlink_ep_vma_fault(struct vm_fault *fault)
+{
+	fault->page = udlink_rings_page(fault->vma->vm_private_data, fault->pgoff);
+	if (IS_ERR(fault->page))
+		return vmf_error(PTR_ERR(fault->page));
+	get_page(fault->page);
+	return 0;
 }
 
 static const struct vm_operations_struct udlink_ep_vm_ops = {
+	.fault = udlink_ep_vma_fault,
 	.open = udlink_ep_vma_open,
 	.close = udlink_ep_vma_close,
 };
@@ -210,28 +217,30 @@ static const struct vm_operations_struct udlink_ep_vm_ops = {
 static int udlink_ep_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct udlink_ep *ep = file->private_data;
-	int err;
 
 	if (vma->vm_mm != ep->mm)
 		return -EPERM;
+	if (vma->vm_pgoff || vma->vm_end - vma->vm_start != ep->rings.map_size ||
+	    !(vma->vm_flags & VM_SHARED))
+		return -EINVAL;
 
 	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
-	err = udlink_rings_map(&ep->rings, vma);
-	if (err)
-		return err;
-
 	vma->vm_private_data = ep;
 	vma->vm_ops = &udlink_ep_vm_ops;
 	udlink_ep_vma_open(vma);
 	return 0;
 }
 
+void udlink_file_let_go(struct udlink_ep *ep)
+{
+	udlink_ep_close_sync(ep);
+	udlink_rings_destroy(ep);
+	udlink_ep_put(ep);
+}
+
 static int udlink_ep_file_release(struct inode *inode, struct file *file)
 {
-	struct udlink_ep *ep = file->private_data;
-
-	udlink_ep_shutdown_sync(ep);
-	udlink_ep_put(ep);
+	udlink_file_let_go(file->private_data);
 	return 0;
 }
 
@@ -256,7 +265,7 @@ const struct file_operations udlink_ep_fops = {
 	.owner = THIS_MODULE,
 	.unlocked_ioctl = udlink_ep_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
-	.poll = udlink_ep_poll,
+	.poll = udlink_ep_file_poll,
 	.mmap = udlink_ep_mmap,
 	.release = udlink_ep_file_release,
 	.show_fdinfo = udlink_ep_show_fdinfo,

@@ -2,9 +2,12 @@
 /* A UD QP's life: creation, recovery and destruction. */
 #include <linux/cgroup_rdma.h>
 
-#include "port/qp.h"
+#include "ud/ud.h"
 
-#define UDLINK_TX_DEPTH		256
+/* With its headers, this fills four of mlx5's 64-byte blocks. */
+#define UDLINK_INLINE_SIZE	188
+/* Roughly what a driver allocates for each entry of a queue, with its CQ's. */
+#define UDLINK_WQE_COST		384
 /* Send completions that nobody waits for are collected at least this often. */
 #define UDLINK_QP_TICK_NS	(10 * NSEC_PER_MSEC)
 
@@ -56,7 +59,8 @@ static int udlink_qp_start(struct udlink_qp *qp)
 static void udlink_qp_drain_cqs(struct udlink_qp *qp)
 {
 	udlink_cq_poll(&qp->send_cq, UINT_MAX);
-	udlink_cq_poll(&qp->recv_cq, UINT_MAX);
+	while (udlink_qp_receive(qp))
+		cond_resched();
 }
 
 /*
@@ -122,19 +126,21 @@ static void udlink_qp_recover(struct udlink_qp *qp)
 	udlink_count(&qp->rail->tally, UDLINK_C_QP_RECOVERIES);
 }
 
-unsigned int udlink_qp_poll(struct udlink_qp *qp)
+unsigned int udlink_qp_tend(struct udlink_qp *qp, u64 now)
 {
-	unsigned int found = udlink_cq_poll(&qp->recv_cq, UDLINK_POLL_BUDGET);
+	unsigned int found = qp->nr_posted ? udlink_qp_reap(qp) : 0;
 
-	if (qp->nr_posted)
-		found += udlink_cq_poll(&qp->send_cq, UDLINK_POLL_BUDGET);
-
-	if (unlikely(READ_ONCE(qp->faulted))) {
-		WRITE_ONCE(qp->faulted, false);
-		udlink_qp_suspect(qp);
-	}
-	if (unlikely(qp->state != UDLINK_QP_READY))
+	if (qp->state != UDLINK_QP_READY) {
+		udlink_qp_flush(qp);
 		udlink_qp_recover(qp);
+		udlink_qp_send_queued(qp);
+		if (qp->attr.ops->room)
+			qp->attr.ops->room(qp->rail);
+	}
+	if (now >= qp->next_tick) {
+		udlink_qp_send_tick(qp);
+		qp->next_tick = now + UDLINK_QP_TICK_NS;
+	}
 	return found;
 }
 
@@ -159,13 +165,12 @@ bool udlink_qp_arm(struct udlink_qp *qp)
 	return missed;
 }
 
-u64 udlink_qp_deadline(const struct udlink_qp *qp, u64 now)
+u64 udlink_qp_deadline(const struct udlink_qp *qp)
 {
 	/* Without its P_Key the QP waits for the event that brings it back. */
 	bool mending = qp->state != UDLINK_QP_READY && qp->rail->pkey_index >= 0;
 
-	return qp->nr_posted || qp->nr_queued || mending ? now + UDLINK_QP_TICK_NS :
-							   UDLINK_NO_DEADLINE;
+	return mending || udlink_qp_send_needs_tick(qp) ? qp->next_tick : UDLINK_NEVER;
 }
 
 /* Interrupt context. */
@@ -175,6 +180,20 @@ static void udlink_qp_async_event(struct ib_event *event, void *context)
 
 	WRITE_ONCE(qp->faulted, true);
 	udlink_rail_kick(qp->rail);
+}
+
+/*
+ * No capability says whether a kernel QP can send inline. Some drivers take the
+ * size and then ignore the flag, which would make a virtual address a DMA address.
+ * Where there is no DMA the two are the same.
+ */
+static u32 udlink_inline_size(const struct ib_device *ibdev)
+{
+	enum rdma_driver_id driver = ibdev->ops.driver_id;
+
+	if (driver == RDMA_DRIVER_MLX5 || (driver == RDMA_DRIVER_UNKNOWN && !ibdev->dma_device))
+		return UDLINK_INLINE_SIZE;
+	return 0;
 }
 
 static int udlink_qp_create_verbs(struct udlink_qp *qp)
@@ -188,6 +207,7 @@ static int udlink_qp_create_verbs(struct udlink_qp *qp)
 			.max_recv_wr = qp->attr.rx_depth,
 			.max_send_sge = 1,
 			.max_recv_sge = 1,
+			.max_inline_data = qp->max_inline,
 		},
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_UD,
@@ -198,7 +218,7 @@ static int udlink_qp_create_verbs(struct udlink_qp *qp)
 	err = udlink_cq_create(&qp->send_cq, rail, qp->tx_depth, udlink_qp_send_complete);
 	if (err)
 		return err;
-	err = udlink_cq_create(&qp->recv_cq, rail, qp->attr.rx_depth, udlink_qp_recv_complete);
+	err = udlink_cq_create(&qp->recv_cq, rail, qp->attr.rx_depth, NULL);
 	if (err)
 		goto destroy_send_cq;
 
@@ -228,33 +248,43 @@ static void udlink_qp_destroy_verbs(struct udlink_qp *qp)
 	udlink_cq_destroy(&qp->send_cq);
 }
 
+/* Its receive buffers, of which a slab holds a little less than would fit, and its queues. */
+static size_t udlink_qp_cost(const struct udlink_qp *qp)
+{
+	return sizeof(*qp) + (size_t)qp->attr.rx_depth * (UDLINK_MAX_MTU + SZ_512) +
+	       (qp->attr.rx_depth + qp->tx_depth) * UDLINK_WQE_COST;
+}
+
 int udlink_qp_create(struct udlink_rail *rail, const struct udlink_qp_attr *attr)
 {
-	const struct ib_device_attr *device = &rail->port->ibdev->attrs;
-	u32 max_depth = min(device->max_qp_wr, device->max_cqe);
+	struct ib_device *ibdev = rail->port->ibdev;
+	u32 max_depth = min(ibdev->attrs.max_qp_wr, ibdev->attrs.max_cqe);
 	struct udlink_qp *qp;
-	int err;
+	int err = -ENOBUFS;
 
 	qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
 	if (!qp)
 		return -ENOMEM;
 	qp->rail = rail;
+	qp->ibdev = ibdev;
 	qp->attr = *attr;
 	qp->attr.rx_depth = min(attr->rx_depth, max_depth);
 	qp->tx_depth = min_t(u32, UDLINK_TX_DEPTH, max_depth);
+	qp->reap_at = min_t(u32, UDLINK_SIGNAL_EVERY, qp->tx_depth / 2);
+	qp->max_inline = udlink_inline_size(ibdev);
+	udlink_qp_send_init(qp);
 
+	if (!udlink_account_charge(rail->account, udlink_qp_cost(qp)))
+		goto free_qp;
 	err = udlink_qp_charge(qp);
 	if (err)
-		goto free_qp;
+		goto uncharge_memory;
 	err = udlink_qp_recv_create(qp);
 	if (err)
 		goto uncharge;
-	err = udlink_qp_send_create(qp);
-	if (err)
-		goto destroy_recv;
 	err = udlink_qp_create_verbs(qp);
 	if (err)
-		goto destroy_send;
+		goto destroy_recv;
 	err = udlink_qp_start(qp);
 	if (err)
 		goto destroy_verbs;
@@ -264,12 +294,12 @@ int udlink_qp_create(struct udlink_rail *rail, const struct udlink_qp_attr *attr
 
 destroy_verbs:
 	udlink_qp_destroy_verbs(qp);
-destroy_send:
-	udlink_qp_send_destroy(qp, err);
 destroy_recv:
 	udlink_qp_recv_destroy(qp);
 uncharge:
 	udlink_qp_uncharge(qp);
+uncharge_memory:
+	udlink_account_uncharge(rail->account, udlink_qp_cost(qp));
 free_qp:
 	kfree(qp);
 	return err;
@@ -278,12 +308,14 @@ free_qp:
 void udlink_qp_destroy(struct udlink_qp *qp, int error)
 {
 	/* What has left is reported as sent. */
+	udlink_qp_flush(qp);
 	udlink_cq_poll(&qp->send_cq, UINT_MAX);
 
 	udlink_qp_destroy_verbs(qp);
 	udlink_qp_send_destroy(qp, error);
 	udlink_qp_recv_destroy(qp);
 	udlink_qp_uncharge(qp);
+	udlink_account_uncharge(qp->rail->account, udlink_qp_cost(qp));
 	qp->rail->qp = NULL;
 	kfree(qp);
 }

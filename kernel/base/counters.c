@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "port/counters.h"
+#include <rdma/udlink_types.h>
+
+#include "base/base.h"
 
 const struct udlink_counter_def udlink_counter_defs[UDLINK_NR_COUNTERS] = {
 #define UDLINK_COUNTER(id, name, flags) \
 	[UDLINK_C_##id] = { #name, (flags) },
-#include "port/counter_list.h"
+#include "base/counter_list.h"
 #undef UDLINK_COUNTER
 };
 

@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The shared lane: QP0 and QP1, through ib_mad, which retries and runs RMPP.
+ * The shared QPs: QP0 and QP1, through ib_mad, which retries and runs RMPP.
  *
  * Its handlers serve the whole port, so ours only copy, and wait for no lock. They
  * also hand back everything that ib_mad lent, which lets an agent be unregistered
  * under the endpoint's lock.
  */
-#include <linux/sched/mm.h>
 #include <rdma/ib_cache.h>
 
 #include "compat/compat.h"
 #include "mad/mad.h"
-#include "trace.h"
 
 /* ib_mad cannot cancel a request until its send has completed. */
 #define UDLINK_CANCEL_RETRY_NS	NSEC_PER_MSEC
@@ -20,6 +18,8 @@
  * opens the window, and a transfer whose receiver then falls silent never ends.
  */
 #define UDLINK_RMPP_LEAST_TIMEOUT_MS	2001U
+/* What ib_mad allocates for a send. Each RMPP segment takes up to a third more than it carries. */
+#define UDLINK_SEND_BUF_COST		SZ_1K
 
 static void udlink_shared_copy_segments(struct ib_mad_send_buf *send_buf, const u8 *data)
 {
@@ -64,10 +64,10 @@ static struct ib_mad_send_buf *udlink_shared_build(struct udlink_mad_op *op, u16
 }
 
 /* As udlink_qp_flush() does, at the end of a batch. Only posting an SMP may sleep. */
-static int udlink_shared_hand_over(struct udlink_mad_op *op)
+static int udlink_shared_post_send(struct udlink_mad_op *op)
 {
 	struct udlink_mad *mad = udlink_mad_of(op);
-	bool more = udlink_sq_ready(&mad->ep->rings) || !list_empty(&mad->queue);
+	bool more = udlink_ep_more(mad->ep) || !list_empty(&mad->queue);
 	int err;
 
 	if (more || udlink_mad_class_is_smp(op->mgmt_class))
@@ -89,10 +89,15 @@ static int udlink_shared_post(struct udlink_mad_op *op)
 	if (err < 0)
 		goto put_dest;
 
+	op->lent = UDLINK_SEND_BUF_COST + (op->rmpp ? op->op.cqe.len + op->op.cqe.len / 3 : 0);
+	if (!udlink_account_take(&mad->ep->account, op->lent)) {
+		err = -ENOMEM;
+		goto put_dest;
+	}
 	send_buf = udlink_shared_build(op, err);
 	if (IS_ERR(send_buf)) {
 		err = PTR_ERR(send_buf);
-		goto put_dest;
+		goto give_back;
 	}
 	udlink_long_free(mad, op->long_mad);
 	op->long_mad = NULL;
@@ -100,7 +105,7 @@ static int udlink_shared_post(struct udlink_mad_op *op)
 	trace_udlink_post(mad->ep->id, op->op.cqe.user_data, op->op.cqe.peer.qpn);
 	op->send_buf = send_buf;
 	op->state = UDLINK_MAD_POSTED;
-	err = udlink_shared_hand_over(op);
+	err = udlink_shared_post_send(op);
 	if (err)
 		goto free_send_buf;
 
@@ -112,6 +117,8 @@ free_send_buf:
 	op->state = UDLINK_MAD_IDLE;
 	op->send_buf = NULL;
 	ib_free_send_mad(send_buf);
+give_back:
+	udlink_account_give(&mad->ep->account, op->lent);
 put_dest:
 	udlink_dest_put(op->wait.dest);
 	udlink_count(&mad->rail->tally, UDLINK_C_TX_ERRORS);
@@ -132,7 +139,7 @@ static void udlink_shared_resume(struct udlink_dest_wait *wait)
 		udlink_mad_finish(op, err);
 }
 
-int udlink_shared_send(struct udlink_mad_op *op)
+static int udlink_shared_send(struct udlink_mad_op *op)
 {
 	struct udlink_rail *rail = udlink_mad_of(op)->rail;
 
@@ -151,7 +158,7 @@ int udlink_shared_send(struct udlink_mad_op *op)
 	return 0;
 }
 
-void udlink_shared_cancel(struct udlink_mad_op *op)
+static void udlink_shared_cancel(struct udlink_mad_op *op)
 {
 	struct udlink_mad *mad = udlink_mad_of(op);
 	bool too_early;
@@ -164,23 +171,21 @@ void udlink_shared_cancel(struct udlink_mad_op *op)
 		udlink_mad_set_timer(op, UDLINK_CANCEL_RETRY_NS);
 }
 
-/* Sends nothing and sets no timer of the endpoint's: those are for a round. */
-static bool udlink_shared_deliver(struct udlink_ep *ep)
-{
-	struct udlink_mad *mad = ep->service;
+const struct udlink_mad_qp_ops udlink_shared_qp = {
+	.send = udlink_shared_send,
+	.cancel = udlink_shared_cancel,
+};
 
-	udlink_shared_drain(mad);
-	return list_empty(&mad->queue) && !timerqueue_getnext(&mad->timers);
-}
-
-static void udlink_shared_hand_in(struct udlink_mad *mad, struct udlink_mad_op *op)
+static void udlink_shared_done(struct udlink_mad *mad, struct udlink_mad_op *op)
 {
 	/* Nobody waits for a silent answer that has left. It lies until the next round. */
 	bool awaited = !op->op.silent || op->timeout_ms || op->result.wc_status != IB_WC_SUCCESS;
 
-	llist_add(&op->inbox_node, &mad->inbox);
-	if (awaited && !udlink_ep_stand_in(mad->ep, udlink_shared_deliver))
+	llist_add(&op->done_node, &mad->done);
+	if (awaited)
 		udlink_ep_kick(mad->ep);
+	else
+		udlink_ep_nudge(mad->ep);
 }
 
 void udlink_shared_send_handler(struct ib_mad_agent *ib, struct ib_mad_send_wc *wc)
@@ -200,19 +205,17 @@ void udlink_shared_send_handler(struct ib_mad_agent *ib, struct ib_mad_send_wc *
 
 	ib_free_send_mad(wc->send_buf);
 	udlink_dest_put(op->wait.dest);
-	udlink_shared_hand_in(mad, op);
+	udlink_shared_done(mad, op);
 }
 
 /* NULL if it is past the bounds of long MADs. */
 static struct udlink_long_mad *udlink_shared_reassemble(struct udlink_mad *mad,
 							struct ib_mad_recv_wc *wc)
 {
-	struct mem_cgroup *previous = set_active_memcg(mad->ep->memcg);
 	struct udlink_long_mad *long_mad = udlink_long_alloc(mad, wc->mad_len);
 	struct ib_mad_recv_buf *segment;
 	u32 done = 0, skip = 0;
 
-	set_active_memcg(previous);
 	if (IS_ERR(long_mad))
 		return NULL;
 
@@ -240,32 +243,32 @@ static void udlink_shared_fill(struct udlink_mad *mad, struct udlink_mad_op *op,
 	if (wc->mad_len > UDLINK_MAD_SIZE)
 		op->long_mad = udlink_shared_reassemble(mad, wc);
 
-	udlink_addr_reverse(port, wc->wc, wc->recv_buf.grh, &mad->gid_memo, from);
+	udlink_addr_reverse(port, wc->wc, wc->recv_buf.grh, &mad->gid_cache, from);
 	if (!ib_get_cached_pkey(port->ibdev, port->num, wc->wc->pkey_index, &from->pkey)) {
 		from->flags |= UDLINK_ADDR_PKEY_INDEX;
 		from->pkey_index = wc->wc->pkey_index;
 	}
 }
 
-/* The inbox holds no more arrivals than the ring and its backlog could take. */
+/* The done list holds no more arrivals than the ring and its backlog could take. */
 static void udlink_shared_take_unsolicited(struct udlink_mad_agent *agent, struct ib_mad_recv_wc *wc)
 {
 	struct udlink_mad *mad = agent->mad;
 	const struct udlink_limits *limits = &mad->ep->limits;
 	struct udlink_op *op = NULL;
 
-	if (atomic_inc_return(&mad->inbox_arrivals) <= limits->cq_entries + limits->max_recvs)
-		op = udlink_op_alloc(mad->ep);
+	if (atomic_inc_return(&mad->nr_arrivals) <= limits->cq_entries + limits->max_recvs)
+		op = udlink_op_alloc_unlocked(mad->ep);
 	if (!op) {
-		atomic_dec(&mad->inbox_arrivals);
-		atomic_inc(&mad->inbox_drops);
+		atomic_dec(&mad->nr_arrivals);
+		atomic_inc(&mad->nr_drops);
 		udlink_ep_kick(mad->ep);
 		return;
 	}
 
-	udlink_mad_op(op)->agent = agent;
+	udlink_mad_op_init(op)->agent = agent;
 	udlink_shared_fill(mad, udlink_mad_op(op), wc);
-	udlink_shared_hand_in(mad, udlink_mad_op(op));
+	udlink_shared_done(mad, udlink_mad_op(op));
 }
 
 void udlink_shared_recv_handler(struct ib_mad_agent *ib, struct ib_mad_send_buf *send_buf,
@@ -280,7 +283,7 @@ void udlink_shared_recv_handler(struct ib_mad_agent *ib, struct ib_mad_send_buf 
 		op = send_buf->context[0];
 
 	if (op && !op->replied && !hlist_unhashed_lockless(&op->by_tid)) {
-		/* The send handler comes next, and hands it in. */
+		/* The send handler comes next, and lists it as done. */
 		udlink_shared_fill(agent->mad, op, wc);
 		op->replied = true;
 	} else {
@@ -300,6 +303,7 @@ static void udlink_shared_returned(struct udlink_mad *mad, struct udlink_mad_op 
 	struct udlink_tally *tally = &mad->rail->tally;
 
 	op->state = UDLINK_MAD_IDLE;
+	udlink_account_give(&mad->ep->account, op->lent);
 	if (op->retried) {
 		trace_udlink_mad_retry(mad->ep->id, op->op.cqe.user_data, op->op.cqe.peer.qpn);
 		udlink_count_add(tally, UDLINK_C_MAD_RETRIES, op->retried);
@@ -328,7 +332,8 @@ static void udlink_shared_arrived(struct udlink_mad *mad, struct udlink_mad_op *
 	const struct ib_mad_hdr *hdr = &arrival->packet.mad_hdr;
 	struct udlink_mad_op *request = NULL;
 
-	atomic_dec(&mad->inbox_arrivals);
+	udlink_op_adopt(&arrival->op);
+	atomic_dec(&mad->nr_arrivals);
 	udlink_shared_count_received(mad, arrival);
 
 	if (arrival->local && ib_response_mad(hdr))
@@ -348,16 +353,16 @@ static void udlink_shared_arrived(struct udlink_mad *mad, struct udlink_mad_op *
 void udlink_shared_drain(struct udlink_mad *mad)
 {
 	struct udlink_mad_op *op, *next;
-	struct llist_node *inbox;
+	struct llist_node *done;
 
-	if (unlikely(atomic_read(&mad->inbox_drops)))
+	if (unlikely(atomic_read(&mad->nr_drops)))
 		udlink_count_add(&mad->rail->tally, UDLINK_C_RX_DROPPED,
-				 atomic_xchg(&mad->inbox_drops, 0));
-	if (llist_empty(&mad->inbox))
+				 atomic_xchg(&mad->nr_drops, 0));
+	if (llist_empty(&mad->done))
 		return;
 
-	inbox = llist_reverse_order(llist_del_all(&mad->inbox));
-	llist_for_each_entry_safe(op, next, inbox, inbox_node) {
+	done = llist_reverse_order(llist_del_all(&mad->done));
+	llist_for_each_entry_safe(op, next, done, done_node) {
 		if (op->state == UDLINK_MAD_POSTED)
 			udlink_shared_returned(mad, op);
 		else

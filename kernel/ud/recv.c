@@ -3,7 +3,7 @@
 #include <linux/dma-mapping.h>
 #include <linux/slab.h>
 
-#include "port/qp.h"
+#include "ud/ud.h"
 
 #define UDLINK_GRH_SIZE		sizeof(struct ib_grh)
 /* Puts the payload on a cache line. */
@@ -51,34 +51,51 @@ int udlink_qp_recv_post_all(struct udlink_qp *qp)
 	return udlink_qp_recv_refill(qp);
 }
 
-static void udlink_qp_deliver(struct udlink_qp *qp, struct udlink_rx_buffer *buffer,
-			      const struct ib_wc *wc)
+static __always_inline void udlink_qp_identify(struct udlink_qp *qp, const struct ib_wc *wc,
+					       const union rdma_network_hdr *hdr)
+{
+	const struct udlink_port *port = qp->rail->port;
+	struct udlink_source *from = &qp->source;
+
+	from->wc = wc;
+	from->grh = hdr;
+	from->qpn = wc->src_qp;
+	from->gid = wc->wc_flags & IB_WC_GRH ? hdr->ibgrh.sgid.raw : NULL;
+	if (!port->roce) {
+		from->lid = wc->slid;
+	} else if (from->gid && udlink_wc_network(port, wc, hdr) == RDMA_NETWORK_IPV4) {
+		qp->source_ipv4.s6_addr32[3] = hdr->roce4grh.saddr;
+		from->gid = qp->source_ipv4.s6_addr;
+		from->family = UDLINK_FAMILY_IPV4;
+	} else {
+		from->family = UDLINK_FAMILY_IPV6;
+	}
+}
+
+static __always_inline void udlink_qp_deliver(struct udlink_qp *qp, struct udlink_rx_buffer *buffer,
+					      const struct ib_wc *wc)
 {
 	const void *grh = buffer->memory + UDLINK_RX_HEADROOM;
 	u32 len = wc->byte_len - UDLINK_GRH_SIZE;
 	struct udlink_rail *rail = qp->rail;
-	struct udlink_addr from;
 
 	if (unlikely(len > UDLINK_MAX_MTU)) {
 		udlink_count(&rail->tally, UDLINK_C_RX_MALFORMED);
 		return;
 	}
+	if (unlikely(!len && qp->attr.sparse))
+		return;
 	udlink_count(&rail->tally, UDLINK_C_RX_PACKETS);
 	udlink_count_add(&rail->tally, UDLINK_C_RX_BYTES, len);
 
-	ib_dma_sync_single_for_cpu(rail->port->ibdev, buffer->sge.addr, wc->byte_len,
-				   DMA_FROM_DEVICE);
-	udlink_addr_reverse(rail->port, wc, grh, &qp->gid_memo, &from);
-	from.pkey = rail->pkey;
-	from.pkey_index = qp->pkey_index;
-	qp->attr.ops->receive(rail, &from, grh + UDLINK_GRH_SIZE, len);
-	ib_dma_sync_single_for_device(rail->port->ibdev, buffer->sge.addr, wc->byte_len,
-				      DMA_FROM_DEVICE);
+	ib_dma_sync_single_for_cpu(qp->ibdev, buffer->sge.addr, wc->byte_len, DMA_FROM_DEVICE);
+	udlink_qp_identify(qp, wc, grh);
+	qp->attr.ops->receive(rail, &qp->source, grh + UDLINK_GRH_SIZE, len);
+	ib_dma_sync_single_for_device(qp->ibdev, buffer->sge.addr, wc->byte_len, DMA_FROM_DEVICE);
 }
 
-void udlink_qp_recv_complete(struct udlink_cq *cq, const struct ib_wc *wc)
+static __always_inline void udlink_qp_recv_complete(struct udlink_qp *qp, const struct ib_wc *wc)
 {
-	struct udlink_qp *qp = container_of(cq, struct udlink_qp, recv_cq);
 	struct udlink_rx_buffer *buffer = &qp->rx_buffers[wc->wr_id];
 
 	if (likely(wc->status == IB_WC_SUCCESS))
@@ -95,6 +112,25 @@ void udlink_qp_recv_complete(struct udlink_cq *cq, const struct ib_wc *wc)
 	udlink_rx_buffer_spend(qp, buffer);
 	if (qp->nr_rx_spent >= UDLINK_RX_BATCH && udlink_qp_recv_refill(qp))
 		qp->state = UDLINK_QP_BROKEN;
+}
+
+unsigned int udlink_qp_receive_polled(struct udlink_qp *qp, int polled)
+{
+	unsigned int found = 0;
+	int i;
+
+	for (;;) {
+		for (i = 0; i < polled; i++)
+			udlink_qp_recv_complete(qp, &qp->recv_cq.batch[i]);
+		found += i;
+		if (likely(polled < UDLINK_CQ_BATCH))
+			return found;
+		if (found >= UDLINK_POLL_BUDGET) {
+			udlink_rail_kick(qp->rail);
+			return found;
+		}
+		polled = udlink_cq_fetch(&qp->recv_cq);
+	}
 }
 
 static int udlink_rx_buffer_create(struct udlink_qp *qp, u32 index)
@@ -126,6 +162,7 @@ int udlink_qp_recv_create(struct udlink_qp *qp)
 {
 	u32 i;
 
+	ipv6_addr_set_v4mapped(0, &qp->source_ipv4);
 	qp->rx_buffers = kvcalloc(qp->attr.rx_depth, sizeof(*qp->rx_buffers), GFP_KERNEL_ACCOUNT);
 	if (!qp->rx_buffers)
 		return -ENOMEM;
@@ -151,7 +188,7 @@ void udlink_qp_recv_destroy(struct udlink_qp *qp)
 	kvfree(qp->rx_buffers);
 }
 
-int udlink_qp_recv_init(void)
+int udlink_ud_init(void)
 {
 	udlink_rx_cache = kmem_cache_create_usercopy("udlink_rx",
 						     UDLINK_RX_HEADROOM + UDLINK_RX_SIZE,
@@ -162,7 +199,7 @@ int udlink_qp_recv_init(void)
 	return udlink_rx_cache ? 0 : -ENOMEM;
 }
 
-void udlink_qp_recv_exit(void)
+void udlink_ud_exit(void)
 {
 	kmem_cache_destroy(udlink_rx_cache);
 }

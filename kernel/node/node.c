@@ -4,8 +4,7 @@
 #include <linux/module.h>
 
 #include "compat/compat.h"
-#include "endpoint/internal.h"
-#include "endpoint/node.h"
+#include "node/node.h"
 
 #define UDLINK_NR_MINORS	(UDLINK_MAX_PORTS * UDLINK_NR_NODE_TYPES)
 
@@ -19,8 +18,9 @@ struct udlink_node {
 
 static dev_t udlink_first_devt;
 static const struct udlink_service_ops *const *udlink_services;
+static const struct file_operations udlink_node_fops;
 
-const struct udlink_service_ops *udlink_service_find(u32 id)
+static const struct udlink_service_ops *udlink_service_find(u32 id)
 {
 	const struct udlink_service_ops *const *service = udlink_services;
 
@@ -42,18 +42,89 @@ static int udlink_node_open(struct inode *inode, struct file *file)
 	       nonseekable_open(inode, file);
 }
 
+/* A reference to the port behind a descriptor of udlinkN. */
+static struct udlink_port *udlink_node_get_port(int fd)
+{
+	struct udlink_port *port = ERR_PTR(-EBADF);
+	struct file *file = fget(fd);
+	struct udlink_node *node;
+
+	if (!file)
+		return port;
+
+	node = file->private_data;
+	if (file->f_op == &udlink_node_fops && node->type == UDLINK_NODE_DATA)
+		port = udlink_port_get(node->port);
+	fput(file);
+	return port;
+}
+
+static void udlink_node_put_ports(struct udlink_port **ports)
+{
+	int i;
+
+	for (i = 0; i < UDLINK_MAX_RAILS && ports[i]; i++)
+		udlink_port_put(ports[i]);
+}
+
+/* The caller puts @ports, also after a failure. */
+static int udlink_node_get_ports(const struct udlink_setup *setup, struct udlink_port *first,
+				 struct udlink_port **ports)
+{
+	int i, j, err;
+
+	for (i = 0; i <= setup->extra_rails; i++) {
+		struct udlink_port *port = i ? udlink_node_get_port(setup->rail_fds[i - 1]) :
+					       udlink_port_get(first);
+
+		if (IS_ERR(port))
+			return PTR_ERR(port);
+		ports[i] = port;
+
+		for (j = 0; j < i; j++)
+			if (ports[j] == port)
+				return -EINVAL;
+
+		/* Again, since a descriptor can travel to another namespace. */
+		err = udlink_port_check_access(port, current->nsproxy->net_ns) ?:
+		      udlink_port_update(port);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static long udlink_node_setup(struct file *file, unsigned int cmd, void __user *arg)
+{
+	struct udlink_port *ports[UDLINK_MAX_RAILS] = {};
+	struct udlink_node *node = file->private_data;
+	const struct udlink_service_ops *ops;
+	struct udlink_setup setup;
+	int result = udlink_ioctl_in(&setup, sizeof(setup), cmd, arg);
+
+	if (result)
+		return result;
+	ops = udlink_service_find(setup.service);
+	if (!ops)
+		return -EINVAL;
+	if (ops->management != (node->type == UDLINK_NODE_MANAGEMENT))
+		return -EACCES;
+
+	result = udlink_setup_check(&setup, ops, node->port) ?:
+		 udlink_node_get_ports(&setup, node->port, ports) ?:
+		 udlink_setup_install(&setup, ops, ports, !(file->f_mode & FMODE_WRITE), cmd, arg);
+	udlink_node_put_ports(ports);
+	return result;
+}
+
 static long udlink_node_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct udlink_node *node = file->private_data;
-	const struct udlink_ep_rights rights = {
-		.management = node->type == UDLINK_NODE_MANAGEMENT,
-		.query_only = !(file->f_mode & FMODE_WRITE),
-	};
 	long result;
 
 	switch (UDLINK_IOCTL(cmd)) {
 	case UDLINK_IOCTL(UDLINK_IOC_SETUP):
-		result = udlink_ep_setup(node->port, &rights, cmd, (void __user *)arg);
+		result = udlink_node_setup(file, cmd, (void __user *)arg);
 		break;
 	case UDLINK_IOCTL(UDLINK_IOC_QUERY_PORT):
 		result = udlink_ioctl_query_port(node->port, NULL, cmd, (void __user *)arg);
@@ -70,22 +141,6 @@ static const struct file_operations udlink_node_fops = {
 	.unlocked_ioctl = udlink_node_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 };
-
-struct udlink_port *udlink_node_get_port(int fd)
-{
-	struct udlink_port *port = ERR_PTR(-EBADF);
-	struct file *file = fget(fd);
-	struct udlink_node *node;
-
-	if (!file)
-		return port;
-
-	node = file->private_data;
-	if (file->f_op == &udlink_node_fops && node->type == UDLINK_NODE_DATA)
-		port = udlink_port_get(node->port);
-	fput(file);
-	return port;
-}
 
 static char *udlink_node_path(UDLINK_DEVNODE_CONST struct device *dev, umode_t *mode)
 {
@@ -158,6 +213,7 @@ int udlink_nodes_init(const struct udlink_service_ops *const *services)
 	if (err)
 		return err;
 	udlink_services = services;
+	udlink_sysfs_init();
 
 	err = class_register(&udlink_classes[UDLINK_NODE_DATA]);
 	if (err)

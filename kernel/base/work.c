@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "base/base.h"
 #include "compat/compat.h"
-#include "port/work.h"
 
 struct workqueue_struct *udlink_wq;
 struct workqueue_struct *udlink_poll_wq;

@@ -1,25 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <linux/sched/mm.h>
-
-#include "compat/compat.h"
-#include "port/pool.h"
-#include "port/work.h"
+#include "base/base.h"
 
 #define UDLINK_POOL_RETRY_DELAY	(HZ / 20)
 #define UDLINK_POOL_TRIM_PERIOD	HZ
 
-static void udlink_pool_count(struct udlink_pool *pool, unsigned int counter)
+static void udlink_pool_count(struct udlink_pool *pool, enum udlink_counter_id id)
 {
-	udlink_port_count(pool->counters, pool->ops->first_counter + counter, 1);
-}
-
-static struct list_head *udlink_pool_alloc(struct udlink_pool *pool)
-{
-	struct mem_cgroup *previous = set_active_memcg(pool->memcg);
-	struct list_head *object = pool->ops->alloc(pool);
-
-	set_active_memcg(previous);
-	return object;
+	udlink_port_count(pool->counters, id, 1);
 }
 
 static void udlink_pool_start_refill(struct udlink_pool *pool)
@@ -63,17 +50,12 @@ struct list_head *udlink_pool_get(struct udlink_pool *pool)
 	object = udlink_pool_pop(pool);
 	if (unlikely(!object)) {
 		pool->starved = true;
-		udlink_pool_count(pool, UDLINK_POOL_EMPTY);
+		udlink_pool_count(pool, UDLINK_C_POOL_EMPTY);
 	}
 	if (pool->count < pool->low)
 		udlink_pool_start_refill(pool);
 	spin_unlock_irqrestore(&pool->lock, flags);
 	return object;
-}
-
-struct list_head *udlink_pool_get_or_alloc(struct udlink_pool *pool)
-{
-	return udlink_pool_get(pool) ?: udlink_pool_alloc(pool);
 }
 
 void udlink_pool_put(struct udlink_pool *pool, struct list_head *object)
@@ -103,7 +85,7 @@ static bool udlink_pool_wants_more(struct udlink_pool *pool)
 static int udlink_pool_fill(struct udlink_pool *pool)
 {
 	while (udlink_pool_wants_more(pool)) {
-		struct list_head *object = udlink_pool_alloc(pool);
+		struct list_head *object = pool->ops->alloc(pool);
 
 		if (!object)
 			return -ENOMEM;
@@ -116,23 +98,23 @@ static int udlink_pool_fill(struct udlink_pool *pool)
 static void udlink_pool_refill(struct work_struct *work)
 {
 	struct udlink_pool *pool = container_of(to_delayed_work(work), struct udlink_pool, refill);
-	bool restocked;
+	bool refilled;
 
 	if (udlink_pool_fill(pool)) {
-		udlink_pool_count(pool, UDLINK_POOL_REFILL_FAILURES);
+		udlink_pool_count(pool, UDLINK_C_POOL_REFILL_FAILURES);
 		queue_delayed_work(udlink_wq, &pool->refill, UDLINK_POOL_RETRY_DELAY);
 	} else {
-		udlink_pool_count(pool, UDLINK_POOL_REFILLS);
+		udlink_pool_count(pool, UDLINK_C_POOL_REFILLS);
 	}
 
 	spin_lock_irq(&pool->lock);
-	restocked = pool->starved && pool->count;
-	if (restocked)
+	refilled = pool->starved && pool->count;
+	if (refilled)
 		pool->starved = false;
 	spin_unlock_irq(&pool->lock);
 
-	if (restocked && pool->ops->restocked)
-		pool->ops->restocked(pool);
+	if (refilled && pool->ops->refilled)
+		pool->ops->refilled(pool);
 }
 
 /*
@@ -161,7 +143,7 @@ static void udlink_pool_trim(struct work_struct *work)
 	struct list_head *object = udlink_pool_take_surplus(pool);
 
 	if (object)
-		udlink_pool_count(pool, UDLINK_POOL_TRIMS);
+		udlink_pool_count(pool, UDLINK_C_POOL_TRIMS);
 
 	for (; object; object = udlink_pool_take_surplus(pool)) {
 		pool->ops->free(pool, object);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <linux/device.h>
 
-#include "port/port.h"
+#include "node/node.h"
 
 struct udlink_attr {
 	struct device_attribute base;
