@@ -18,13 +18,15 @@ udlink-y += $(addprefix kernel/node/, file.o node.o rings.o setup.o sysfs.o)
 udlink-y += kernel/datagram/datagram.o
 udlink-y += $(addprefix kernel/mad/, agent.o long.o own_qp.o query.o request.o \
 	service.o shared_qp.o submit.o)
-udlink-y += $(addprefix kernel/message/, buffer.o ioctl.o link.o operation.o \
-	pager.o region.o service.o)
-udlink-y += $(addprefix kernel/message/protocol/, ack.o credit.o delivery.o \
-	expose.o fetch.o incoming.o lane.o match.o outgoing.o pacing.o path.o \
-	peer.o protocol.o receive.o session.o stock.o table.o timer.o \
-	transmit.o wire.o)
-udlink-y += $(addprefix kernel/message/rc/, charge.o conn.o hub.o window.o)
+udlink-y += $(addprefix kernel/memory/, buffer.o pager.o region.o)
+udlink-y += $(addprefix kernel/message/, complete.o ioctl.o rail.o service.o \
+	submit.o wire.o match/match.o)
+udlink-y += $(addprefix kernel/message/reliable/, ack.o pacing.o path.o peer.o \
+	receive.o reliable.o session.o timer.o transmit.o)
+udlink-y += $(addprefix kernel/message/transfer/, arrival.o control.o credit.o \
+	delivery.o drain.o emit.o incoming.o outgoing.o receive.o stream.o transfer.o)
+udlink-y += $(addprefix kernel/message/rc/, channel.o charge.o expose.o fetch.o \
+	mapping.o piece.o qp.o queue.o rc.o)
 
 udlink-version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"$$/\1/p' $(src)/dkms.conf)
 CFLAGS_kernel/main.o := -DUDLINK_VERSION=\"$(udlink-version)\"

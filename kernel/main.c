@@ -114,12 +114,9 @@ static int __init udlink_init(void)
 	err = udlink_ud_init();
 	if (err)
 		goto exit_ports;
-	err = udlink_message_init();
-	if (err)
-		goto exit_ud;
 	err = udlink_nodes_init(udlink_services);
 	if (err)
-		goto exit_message;
+		goto exit_ud;
 	err = ib_register_client(&udlink_client);
 	if (err)
 		goto exit_nodes;
@@ -127,8 +124,6 @@ static int __init udlink_init(void)
 
 exit_nodes:
 	udlink_nodes_exit();
-exit_message:
-	udlink_message_exit();
 exit_ud:
 	udlink_ud_exit();
 exit_ports:
@@ -145,7 +140,6 @@ static void __exit udlink_exit(void)
 	udlink_eps_exit();
 
 	udlink_nodes_exit();
-	udlink_message_exit();
 	udlink_ud_exit();
 	udlink_ports_exit();
 	udlink_work_exit();

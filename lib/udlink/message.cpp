@@ -15,38 +15,48 @@ int control(udlink_endpoint *endpoint, const char *doing, unsigned long request,
     });
 }
 
-// A short payload travels in the entry or its slot. Returns how many bytes go in the slot.
-size_t place_buffer(const udlink_msg &msg, udlink_sqe &entry) noexcept
+// Near a bound, only the kernel knows whether this peer may have another send.
+[[gnu::noinline]] int ask_for_room(udlink_endpoint &endpoint, uint32_t peer) noexcept
 {
-    entry.len = msg.len;
-    if (entry.opcode == UDLINK_OP_MSG_RECV || msg.len > UDLINK_MSG_SLOT_MAX) {
-        entry.buf = reinterpret_cast<uintptr_t>(msg.buffer);
-        entry.region = msg.region;
-    } else if (msg.len > UDLINK_INLINE_MAX) {
-        return msg.len;
-    } else if (msg.len) {
-        std::memcpy(entry.data, msg.data, msg.len);
-    }
-    return 0;
+    const int room = endpoint.descriptor.control(UDLINK_IOC_MSG_ROOM, &peer);
+    return room > 0 ? 0 : room ? room : -EAGAIN;
 }
 
-int submit(udlink_endpoint *endpoint, const char *doing, udlink_opcode opcode,
-           const udlink_msg &msg) noexcept
+// A short payload travels in the entry or its slot.
+template <udlink_opcode opcode>
+void place_buffer(const udlink_msg &msg, udlink_sqe &entry, std::byte *slot) noexcept
+{
+    entry.len = msg.len;
+    if (opcode == UDLINK_OP_MSG_RECV || msg.len > UDLINK_MSG_SLOT_MAX) {
+        entry.buf = reinterpret_cast<uintptr_t>(msg.buffer);
+        entry.region = msg.region;
+    } else if (msg.len) {
+        std::memcpy(msg.len > UDLINK_INLINE_MAX ? static_cast<void *>(slot) : entry.data, msg.data,
+                    msg.len);
+    }
+}
+
+template <udlink_opcode opcode>
+int submit(udlink_endpoint *endpoint, const char *doing, const udlink_msg &msg,
+           uint32_t flags) noexcept
 {
     return endpoint->call(UDLINK_SERVICE_MESSAGE, doing, [&] {
-        const bool has_buffer = opcode != UDLINK_OP_MSG_PROBE;
-        if (msg.reserved[0] || msg.reserved[1] || (has_buffer && msg.len && !msg.buffer))
+        constexpr bool has_buffer = opcode != UDLINK_OP_MSG_PROBE;
+        if (msg.reserved[0] || msg.reserved[1] || (has_buffer && !msg.buffer && msg.len))
             return -EINVAL;
-        udlink_sqe entry{};
-        entry.opcode = opcode;
-        entry.flags = entry_flags(msg.flags);
-        entry.user_data = msg.user_data;
-        entry.tag = msg.tag;
-        entry.imm = opcode == UDLINK_OP_MSG_SEND ? msg.imm : msg.ignore;
-        entry.target = msg.peer;
-        entry.handle = msg.handle;
-        const size_t in_slot = has_buffer ? place_buffer(msg, entry) : 0;
-        return endpoint->submissions.submit(entry, msg.data, in_slot, msg.flags);
+        if (opcode == UDLINK_OP_MSG_SEND && endpoint->submissions.tight()) [[unlikely]]
+            if (const int error = ask_for_room(*endpoint, msg.peer))
+                return error;
+
+        return endpoint->submissions.submit(opcode, flags, [&](udlink_sqe &entry, std::byte *slot) {
+            entry.user_data = msg.user_data;
+            entry.tag = msg.tag;
+            entry.imm = opcode == UDLINK_OP_MSG_SEND ? msg.imm : msg.ignore;
+            entry.target = msg.peer;
+            entry.handle = msg.handle;
+            if constexpr (has_buffer)
+                place_buffer<opcode>(msg, entry, slot);
+        });
     });
 }
 
@@ -113,7 +123,7 @@ int udlink_region_remove(udlink_endpoint *endpoint, uint32_t region)
 
 int udlink_msg_send(udlink_endpoint *endpoint, const udlink_msg *msg)
 {
-    return submit(endpoint, "cannot send a message", UDLINK_OP_MSG_SEND, *msg);
+    return submit<UDLINK_OP_MSG_SEND>(endpoint, "cannot send a message", *msg, msg->flags);
 }
 
 int udlink_msg_inject(udlink_endpoint *endpoint, const udlink_msg *msg)
@@ -121,19 +131,26 @@ int udlink_msg_inject(udlink_endpoint *endpoint, const udlink_msg *msg)
     if (msg->len > UDLINK_INJECT_MAX)
         return fail(EMSGSIZE, "cannot inject more than %d bytes; send the message instead",
                     UDLINK_INJECT_MAX);
-    udlink_msg silent = *msg;
-    silent.flags |= UDLINK_SILENT;
-    return udlink_msg_send(endpoint, &silent);
+    return submit<UDLINK_OP_MSG_SEND>(endpoint, "cannot send a message", *msg,
+                                      msg->flags | UDLINK_SILENT);
+}
+
+int udlink_msg_drain(udlink_endpoint *endpoint, uint32_t peer, int64_t timeout_us)
+{
+    udlink_msg_drain_args arguments{};
+    arguments.peer = peer;
+    arguments.timeout_ns = to_timeout_ns(timeout_us);
+    return control(endpoint, "not all that was sent is safe", UDLINK_IOC_MSG_DRAIN, &arguments);
 }
 
 int udlink_msg_recv(udlink_endpoint *endpoint, const udlink_msg *msg)
 {
-    return submit(endpoint, "cannot post a receive", UDLINK_OP_MSG_RECV, *msg);
+    return submit<UDLINK_OP_MSG_RECV>(endpoint, "cannot post a receive", *msg, msg->flags);
 }
 
 int udlink_msg_probe(udlink_endpoint *endpoint, const udlink_msg *msg)
 {
-    return submit(endpoint, "cannot probe", UDLINK_OP_MSG_PROBE, *msg);
+    return submit<UDLINK_OP_MSG_PROBE>(endpoint, "cannot probe", *msg, msg->flags);
 }
 
 int udlink_set_handler(udlink_endpoint *endpoint, uint32_t number, udlink_handler_fn *handler,

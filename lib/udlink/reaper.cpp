@@ -41,10 +41,7 @@ int64_t now_ns() noexcept
     if (entry.type == UDLINK_CQE_EVENT) {
         out.event = static_cast<uint32_t>(entry.tag);
     } else if (entry.type == UDLINK_OP_MSG_RECV) {
-        void *buffer = reinterpret_cast<void *>(static_cast<uintptr_t>(entry.buf));
-        if (entry.slot_len)
-            std::memcpy(buffer, slot, entry.slot_len);
-        out.data = buffer;
+        out.data = reinterpret_cast<void *>(static_cast<uintptr_t>(entry.buf));
         out.len = entry.received;
     } else if (entry.type == UDLINK_OP_MSG_PROBE) {
         out.len = 0;
@@ -52,6 +49,21 @@ int64_t now_ns() noexcept
         out.data = slot;
         out.len = entry.slot_len;
     }
+}
+
+// The kernel found a page of the receive's buffer missing. A bad one must raise no signal.
+[[gnu::noinline]] void place_payload(const Descriptor &descriptor, const udlink_cqe &entry,
+                                     const std::byte *slot, udlink_completion &out) noexcept
+{
+    udlink_msg_region range{};
+    range.buf = entry.buf;
+    range.len = entry.slot_len;
+    if (const int error = descriptor.control(UDLINK_IOC_MSG_TOUCH, &range)) {
+        out.status = error;
+        out.len = 0;
+        return;
+    }
+    std::memcpy(reinterpret_cast<void *>(static_cast<uintptr_t>(entry.buf)), slot, entry.slot_len);
 }
 
 } // namespace
@@ -205,6 +217,8 @@ size_t Reaper::take_ring(udlink_completion *completions, size_t max) noexcept
         if (beside_calls && is_call(*entry))
             continue;
         translate(*entry, ring_.front_slot(), completions[count]);
+        if (entry->slot_len && entry->type == UDLINK_OP_MSG_RECV) [[unlikely]]
+            place_payload(endpoint_.descriptor, *entry, ring_.front_slot(), completions[count]);
         if (entry->type != UDLINK_CQE_HANDLER || !run_handler(completions[count]))
             count++;
     }

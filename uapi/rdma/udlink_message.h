@@ -8,9 +8,9 @@
  *
  * UDLINK_OP_MSG_RECV takes len, buf, region, target (a peer or
  * UDLINK_PEER_ANY), tag and imm (the tag bits to ignore). Its completion gives
- * source, tag, imm, len as sent, and received. If slot_len is not 0 the payload
- * is in the slot, and the process copies it to buf. A message longer than the
- * buffer fills it and completes with EMSGSIZE.
+ * source, tag, imm, len as sent, and received. If slot_len is not 0, a page of
+ * buf was missing: the payload is in the slot, and the process copies it there. A
+ * message longer than the buffer fills it and completes with EMSGSIZE.
  *
  * UDLINK_OP_MSG_PROBE matches like a receive, but against what has already
  * arrived, and completes at once: with the envelope, or with ENOMSG.
@@ -33,7 +33,7 @@
 #define UDLINK_SQE_UNTAGGED	(1U << 9)
 /* Send: imm is present. */
 #define UDLINK_SQE_IMM		(1U << 10)
-/* Send: complete once the peer has it all, not when the buffer is free. */
+/* Send: complete once it can be received whatever happens next, not when the buffer is free. */
 #define UDLINK_SQE_ACKED	(1U << 11)
 /* Send: complete once a receive has matched and taken it. */
 #define UDLINK_SQE_SYNC		(1U << 12)
@@ -43,6 +43,8 @@
 #define UDLINK_SQE_CLAIM	(1U << 14)
 /* Probe, or receive with a claim: drop the message. */
 #define UDLINK_SQE_DISCARD	(1U << 15)
+/* Send: as ACKED, but if a receive was waiting, only once the payload is in its buffer. */
+#define UDLINK_SQE_DELIVERED	(1U << 16)
 
 #define UDLINK_CQE_UNTAGGED	(1U << 9)
 #define UDLINK_CQE_IMM		(1U << 10)
@@ -75,6 +77,13 @@ struct udlink_msg_config {
 	__u32 reserved;
 };
 
+struct udlink_msg_drain_args {
+	__u32 peer;		/* or UDLINK_PEER_ANY */
+	__u32 reserved;
+	__s64 timeout_ns;	/* negative: none */
+	__aligned_u64 deadline;	/* 0; the kernel keeps it here while the process is stopped */
+};
+
 #define UDLINK_IOC_MSG_ADDRESS	_IOR(UDLINK_IOC_MAGIC, 0xc0, struct udlink_msg_address)
 #define UDLINK_IOC_MSG_CONFIG	_IOWR(UDLINK_IOC_MAGIC, 0xc1, struct udlink_msg_config)
 /*
@@ -85,8 +94,17 @@ struct udlink_msg_config {
 /* Peer in, address out; also for a peer that wrote first. */
 #define UDLINK_IOC_PEER_QUERY	_IOWR(UDLINK_IOC_MAGIC, 0xc3, struct udlink_msg_peer)
 #define UDLINK_IOC_PEER_REMOVE	_IOW(UDLINK_IOC_MAGIC, 0xc4, __u32)
-/* Pins the memory and returns the region's number, which is never 0. */
+/* Faults the memory in and returns the region's number, which is never 0. */
 #define UDLINK_IOC_REGION_ADD	_IOW(UDLINK_IOC_MAGIC, 0xc5, struct udlink_msg_region)
 #define UDLINK_IOC_REGION_REMOVE _IOW(UDLINK_IOC_MAGIC, 0xc6, __u32)
+/*
+ * Waits until all that was sent is safe with its receiver. Fails with ETIME, or
+ * with the error of any send that has failed since the last such call.
+ */
+#define UDLINK_IOC_MSG_DRAIN	_IOWR(UDLINK_IOC_MAGIC, 0xc7, struct udlink_msg_drain_args)
+/* Under UDLINK_RING_TIGHT: returns 1 if a send to this peer may go ahead, and 0 if not. */
+#define UDLINK_IOC_MSG_ROOM	_IOW(UDLINK_IOC_MAGIC, 0xc8, __u32)
+/* Faults the memory in for writing, or fails with EFAULT where a store would raise a signal. */
+#define UDLINK_IOC_MSG_TOUCH	_IOW(UDLINK_IOC_MAGIC, 0xc9, struct udlink_msg_region)
 
 #endif

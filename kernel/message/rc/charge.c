@@ -1,121 +1,152 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A lane's QP and regions count against the owner's rdma cgroup, also when a worker
- * opens it. That controller can only charge current, so a worker that is in another
- * cgroup has a clerk do it: a thread that joins the owner's, charges and exits. It
- * does not stay, since a cgroup with a kernel thread in it cannot be frozen.
+ * A channel's QP and regions count against the owner's rdma cgroup, also when a worker
+ * opens it. That controller can only charge current. So the owner's call that submits
+ * a large operation pays for a channel in advance, until that operation ends.
  */
 #include <linux/cgroup.h>
 #include <linux/cgroup_rdma.h>
-#include <linux/kthread.h>
 #include <linux/sched/task.h>
 
-#include "message/rc/internal.h"
-
-/* Waits until it has left our code. One that is not busy needs no lock for that. */
-static void udlink_rc_clerk_stop(struct udlink_rc *rc)
-{
-	if (!rc->clerk)
-		return;
-	kthread_stop(rc->clerk);
-	put_task_struct(rc->clerk);
-}
+#include "message/rc/rc.h"
 
 #ifdef CONFIG_CGROUP_RDMA
-static bool udlink_rc_in_owners_cgroup(struct udlink_rc *rc)
+/* Whether current is in the owner's cgroup, and whether that is the root, as a worker's is. */
+static bool udlink_rc_can_charge(const struct udlink_rc_host *host, bool *root)
 {
+	struct cgroup_subsys_state *css;
 	bool same;
 
 	rcu_read_lock();
-	same = task_css(rc->owner, rdma_cgrp_id) == task_css(current, rdma_cgrp_id);
+	css = task_css(host->owner, rdma_cgrp_id);
+	same = css == task_css(current, rdma_cgrp_id);
+	*root = !css->parent;
 	rcu_read_unlock();
 	return same;
 }
 
-static void udlink_rc_charge_current(struct udlink_rc_conn *conn)
+static bool udlink_rc_charge_object(struct udlink_rc_charge *charge)
 {
-	while (!conn->error && conn->nr_charged < UDLINK_RC_OBJECTS) {
-		if (rdmacg_try_charge(&conn->cgroups[conn->nr_charged],
-				      &udlink_rc_device(conn)->cg_device, RDMACG_RESOURCE_HCA_OBJECT))
-			conn->error = -EDQUOT;
-		else
-			conn->nr_charged++;
-	}
+	return !rdmacg_try_charge(&charge->cgroups[charge->count], &charge->ibdev->cg_device,
+				  RDMACG_RESOURCE_HCA_OBJECT);
 }
 
-static int udlink_rc_clerk_run(void *data)
+static void udlink_rc_uncharge_object(struct udlink_rc_charge *charge)
 {
-	struct udlink_msg_service *msg = data;
-	struct udlink_rc_conn *conn, *next;
-	struct udlink_rc *rc = &msg->rc;
-	int err = -ESRCH;
-
-	if (!(READ_ONCE(rc->owner->flags) & PF_EXITING))
-		err = cgroup_attach_task_all(rc->owner, current);
-	/* On older kernels that call passes over cgroup v2, and the lane would go uncharged. */
-	if (!err && !udlink_rc_in_owners_cgroup(rc))
-		err = -EOPNOTSUPP;
-
-	mutex_lock(&msg->ep->lock);
-	list_for_each_entry_safe(conn, next, &rc->uncharged, uncharged) {
-		list_del_init(&conn->uncharged);
-		conn->error = conn->error ?: err;
-		udlink_rc_charge_current(conn);
-		udlink_lane_resume(conn->lane);
-		udlink_ep_kick(msg->ep);
-	}
-	rc->clerk_busy = false;
-	mutex_unlock(&msg->ep->lock);
-	return 0;
-}
-
-static int udlink_rc_clerk_start(struct udlink_msg_service *msg)
-{
-	struct udlink_rc *rc = &msg->rc;
-	struct task_struct *clerk;
-
-	clerk = kthread_create(udlink_rc_clerk_run, msg, "udlink-clerk/%u", msg->ep->id);
-	if (IS_ERR(clerk))
-		return PTR_ERR(clerk);
-	udlink_rc_clerk_stop(rc);
-	rc->clerk = get_task_struct(clerk);
-	rc->clerk_busy = true;
-	wake_up_process(clerk);
-	return 0;
-}
-
-/* Sets conn->error, now or when it takes the connection off rc->uncharged. */
-void udlink_rc_charge(struct udlink_rc_conn *conn)
-{
-	struct udlink_rc *rc = &conn->msg->rc;
-
-	if (udlink_rc_in_owners_cgroup(rc))
-		udlink_rc_charge_current(conn);
-	else if (rc->clerk_busy || !udlink_rc_clerk_start(conn->msg))
-		list_add_tail(&conn->uncharged, &rc->uncharged);
-	else
-		conn->error = -ENOMEM;
-}
-
-void udlink_rc_uncharge(struct udlink_rc_conn *conn)
-{
-	list_del(&conn->uncharged);
-	while (conn->nr_charged)
-		rdmacg_uncharge(conn->cgroups[--conn->nr_charged],
-				&udlink_rc_device(conn)->cg_device, RDMACG_RESOURCE_HCA_OBJECT);
+	rdmacg_uncharge(charge->cgroups[charge->count], &charge->ibdev->cg_device,
+			RDMACG_RESOURCE_HCA_OBJECT);
 }
 #else
-void udlink_rc_charge(struct udlink_rc_conn *conn)
+static bool udlink_rc_can_charge(const struct udlink_rc_host *host, bool *root)
 {
+	*root = true;
+	return true;
 }
 
-void udlink_rc_uncharge(struct udlink_rc_conn *conn)
+static bool udlink_rc_charge_object(struct udlink_rc_charge *charge)
+{
+	return true;
+}
+
+static void udlink_rc_uncharge_object(struct udlink_rc_charge *charge)
 {
 }
 #endif
 
-void udlink_rc_destroy(struct udlink_rc *rc)
+/* @charge may be NULL. */
+void udlink_rc_uncharge(struct udlink_rc_host *host, struct udlink_rc_charge *charge)
 {
-	udlink_rc_clerk_stop(rc);
-	put_task_struct(rc->owner);
+	while (charge && charge->count--)
+		udlink_rc_uncharge_object(charge);
+	udlink_account_free(host->rc.account, charge, sizeof(*charge));
+}
+
+static struct udlink_rc_charge *udlink_rc_charge_current(struct udlink_rc_host *host, u32 rail)
+{
+	struct udlink_rc_charge *charge = udlink_account_zalloc(host->rc.account, sizeof(*charge));
+
+	if (!charge)
+		return NULL;
+	charge->ibdev = host->rails[rail]->port->ibdev;
+	while (charge->count < UDLINK_RC_OBJECTS && udlink_rc_charge_object(charge))
+		charge->count++;
+	if (charge->count == UDLINK_RC_OBJECTS)
+		return charge;
+	udlink_rc_uncharge(host, charge);
+	return NULL;
+}
+
+static struct udlink_rc_charge *udlink_rc_take_prepaid(struct udlink_rc_host *host, u32 rail)
+{
+	struct udlink_rc_charge *charge = list_first_entry(&host->prepaid[rail], typeof(*charge), node);
+
+	list_del(&charge->node);
+	host->nr_prepaid[rail]--;
+	return charge;
+}
+
+/* Or NULL. */
+struct udlink_rc_charge *udlink_rc_charge(struct udlink_rc_host *host, u32 rail)
+{
+	bool root;
+
+	if (host->nr_prepaid[rail])
+		return udlink_rc_take_prepaid(host, rail);
+	return udlink_rc_can_charge(host, &root) ? udlink_rc_charge_current(host, rail) : NULL;
+}
+
+void udlink_rc_prepay(struct udlink_rc_host *host)
+{
+	struct udlink_rc_charge *charge;
+	bool root;
+	u32 rail;
+
+	host->large_ops++;
+	if (!udlink_rc_can_charge(host, &root) || root)
+		return;
+	for (rail = 0; rail < UDLINK_WIRE_RAILS; rail++) {
+		if (!(host->rc.rails & BIT(rail)) ||
+		    host->nr_prepaid[rail] + host->rc.count >= host->rc.most)
+			continue;
+		charge = udlink_rc_charge_current(host, rail);
+		if (!charge)
+			continue;
+		list_add(&charge->node, &host->prepaid[rail]);
+		host->nr_prepaid[rail]++;
+	}
+}
+
+static void udlink_rc_keep_prepaid(struct udlink_rc_host *host, u32 rail, u32 count)
+{
+	while (host->nr_prepaid[rail] > count)
+		udlink_rc_uncharge(host, udlink_rc_take_prepaid(host, rail));
+}
+
+void udlink_rc_refund(struct udlink_rc_host *host)
+{
+	u32 rail;
+
+	host->large_ops--;
+	for (rail = 0; rail < UDLINK_WIRE_RAILS; rail++)
+		udlink_rc_keep_prepaid(host, rail, host->large_ops);
+}
+
+void udlink_rc_leave_rail(struct udlink_rc_host *host, u32 rail)
+{
+	host->rc.rails &= ~BIT(rail);
+	udlink_rc_keep_prepaid(host, rail, 0);
+}
+
+void udlink_rc_host_init(struct udlink_rc_host *host)
+{
+	u32 rail;
+
+	host->owner = get_task_struct(current->group_leader);
+	for (rail = 0; rail < UDLINK_WIRE_RAILS; rail++)
+		INIT_LIST_HEAD(&host->prepaid[rail]);
+}
+
+void udlink_rc_host_destroy(struct udlink_rc_host *host)
+{
+	put_task_struct(host->owner);
 }

@@ -308,7 +308,7 @@ int udlink_peer_address(struct udlink_endpoint *endpoint, uint32_t peer,
 			struct udlink_msg_address *address);
 int udlink_peer_remove(struct udlink_endpoint *endpoint, uint32_t peer);
 
-/* Pins memory for faster transfers, within RLIMIT_MEMLOCK. Returns the region's number. */
+/* Faults memory in, so that its transfers wait for no page. Returns the region's number. */
 int udlink_region_add(struct udlink_endpoint *endpoint, void *buffer, size_t len);
 int udlink_region_remove(struct udlink_endpoint *endpoint, uint32_t region);
 
@@ -336,6 +336,12 @@ struct udlink_msg {
 int udlink_msg_send(struct udlink_endpoint *endpoint, const struct udlink_msg *msg);
 /* A send of up to UDLINK_INJECT_MAX that completes only if it fails. */
 int udlink_msg_inject(struct udlink_endpoint *endpoint, const struct udlink_msg *msg);
+/*
+ * Waits until all that was sent to the peer, or to UDLINK_PEER_ANY, is safe with its
+ * receiver. Returns 0, -ETIME, -EINTR, or the error of any send that has failed since
+ * the last drain. A negative timeout means none. Any thread may call it; it reaps nothing.
+ */
+int udlink_msg_drain(struct udlink_endpoint *endpoint, uint32_t peer, int64_t timeout_us);
 int udlink_msg_recv(struct udlink_endpoint *endpoint, const struct udlink_msg *msg);
 /* Completes at once, with the first matching message's envelope or with -ENOMSG. */
 int udlink_msg_probe(struct udlink_endpoint *endpoint, const struct udlink_msg *msg);

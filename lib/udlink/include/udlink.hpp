@@ -413,6 +413,14 @@ public:
         return submit(udlink_msg_inject, peer, data, options);
     }
 
+    // Whether all that was sent became safe with its receiver in time. A loss throws.
+    [[nodiscard]] bool drain(uint32_t peer = UDLINK_PEER_ANY,
+                             std::chrono::microseconds timeout = std::chrono::microseconds::max())
+    {
+        const int result = udlink_msg_drain(get(), peer, std::max<int64_t>(timeout.count(), 0));
+        return result != -ETIME && check(result) == 0;
+    }
+
     [[nodiscard]] bool receive(uint32_t peer, std::span<std::byte> space,
                                const MessageOptions &options = {})
     {

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Copying to and from the owner's memory, and pinning it for a moment. */
+#include <linux/kthread.h>
+#include <linux/pagemap.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+
+#include "compat/compat.h"
+#include "memory/memory.h"
+
+/* A fault brings in this much, since the next segments will need it. */
+#define UDLINK_FAULT_AHEAD	SZ_1M
+
+/* A kernel thread keeps the address space to the end of its round, since switching is slow. */
+static noinline int udlink_memory_borrow(struct udlink_memory *memory)
+{
+	/* Some other process is running the round. The work item can do this. */
+	if (!(current->flags & PF_KTHREAD) || current->mm)
+		return -ENOMEM;
+	/* The process has exited, and the endpoint's close will end the operation. */
+	if (!mmget_not_zero(memory->mm))
+		return -EAGAIN;
+
+	kthread_use_mm(memory->mm);
+	memory->borrows_mm = true;
+	memory->ops->borrowed(memory);
+	return 0;
+}
+
+static int udlink_memory_enter(struct udlink_memory *memory)
+{
+	return likely(current->mm == memory->mm) ? 0 : udlink_memory_borrow(memory);
+}
+
+void udlink_memory_leave(struct udlink_memory *memory)
+{
+	if (!memory->borrows_mm)
+		return;
+	memory->borrows_mm = false;
+	kthread_unuse_mm(memory->mm);
+	mmput_async(memory->mm);
+}
+
+bool udlink_buffer_try_write(struct udlink_buffer *buffer, const void *data, u32 size)
+{
+	unsigned long left;
+
+	if (udlink_memory_enter(buffer->memory))
+		return false;
+	pagefault_disable();
+	left = copy_to_user(buffer->start, data, size);
+	pagefault_enable();
+	return !left;
+}
+
+static int udlink_buffer_access(struct udlink_buffer *buffer, u64 offset, void *data, u32 size,
+				u64 limit)
+{
+	int err = buffer->bad ? -EFAULT : udlink_memory_enter(buffer->memory);
+	char __user *user = buffer->start + offset;
+	unsigned long left;
+
+	if (err)
+		return err;
+	pagefault_disable();
+	if (!data)
+		left = buffer->writable ? fault_in_writeable(user, size) : fault_in_readable(user, size);
+	else if (buffer->writable)
+		left = copy_to_user(user, data, size);
+	else
+		left = copy_from_user(data, user, size);
+	pagefault_enable();
+
+	if (likely(!left))
+		return 0;
+	if (buffer->paging)
+		return -EAGAIN;
+	size = min_t(u64, limit - offset, max_t(u32, size, UDLINK_FAULT_AHEAD));
+	return udlink_pager_ask(buffer, offset, size) ?: -EAGAIN;
+}
+
+int udlink_buffer_read(struct udlink_buffer *buffer, u64 offset, void *data, u32 size, u64 limit)
+{
+	return udlink_buffer_access(buffer, offset, data, size, limit);
+}
+
+int udlink_buffer_write(struct udlink_buffer *buffer, u64 offset, const void *data, u32 size,
+			u64 limit)
+{
+	return udlink_buffer_access(buffer, offset, (void *)data, size, limit);
+}
+
+/* Neither faults nor waits for the address space. Returns how many pages it pinned. */
+static long udlink_pin_present(const struct udlink_buffer *buffer, u64 offset, u32 count,
+			       struct page **pages)
+{
+	unsigned long start = ((unsigned long)buffer->start + offset) & PAGE_MASK;
+	struct mm_struct *mm = buffer->memory->mm;
+	long pinned = -ENOMEM;
+
+	if (!mmget_not_zero(mm))
+		return 0;
+	if (mmap_read_trylock(mm)) {
+		pinned = pin_user_pages_remote(mm, start, count,
+					       FOLL_NOFAULT | (buffer->writable ? FOLL_WRITE : 0),
+					       pages, NULL);
+		pinned = max(pinned, 0L);
+		mmap_read_unlock(mm);
+	}
+	mmput_async(mm);
+	return pinned;
+}
+
+/* A filesystem that writes pages back does not expect an adapter to change them. */
+static bool udlink_pages_take_dma(struct page **pages, u32 count)
+{
+	while (count--)
+		if (!folio_test_swapbacked(page_folio(pages[count])) && !PageHuge(pages[count]))
+			return false;
+	return true;
+}
+
+/*
+ * The pins are short ones, as for direct I/O. They use what the program leaves of its
+ * memlock limit, and stay out of pinned_vm, so they never make a pin of its own fail.
+ */
+int udlink_buffer_pin(struct udlink_buffer *buffer, u64 offset, u32 count, struct page **pages)
+{
+	struct udlink_memory *memory = buffer->memory;
+	size_t bytes = (size_t)count * PAGE_SIZE;
+	long pinned;
+	int err = 0;
+
+	if (atomic64_read(&memory->mm->pinned_vm) + memory->pinned + count > memory->max_pinned ||
+	    udlink_account_room(memory->account) < 2 * bytes ||
+	    !udlink_account_take(memory->account, bytes))
+		return -EDQUOT;
+
+	pinned = udlink_pin_present(buffer, offset, count, pages);
+	if (pinned < count)
+		err = pinned < 0 ? pinned : -EFAULT;
+	else if (buffer->writable && !udlink_pages_take_dma(pages, count))
+		err = -EOPNOTSUPP;
+	if (!err) {
+		memory->pinned += count;
+		return 0;
+	}
+	unpin_user_pages(pages, max(pinned, 0L));
+	udlink_account_give(memory->account, bytes);
+	return err;
+}
+
+void udlink_buffer_unpin(struct udlink_buffer *buffer, u32 count, struct page **pages)
+{
+	unpin_user_pages_dirty_lock(pages, count, buffer->writable);
+	buffer->memory->pinned -= count;
+	udlink_account_give(buffer->memory->account, (size_t)count * PAGE_SIZE);
+}
+
+void udlink_memory_init(struct udlink_memory *memory)
+{
+	memory->max_pinned = ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK) ? ULONG_MAX :
+			     rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+	udlink_pager_init(&memory->pager);
+	xa_init_flags(&memory->regions, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
+}
+
+void udlink_memory_destroy(struct udlink_memory *memory)
+{
+	udlink_pager_destroy(&memory->pager);
+	udlink_regions_destroy(memory);
+}

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The memory of an endpoint's owner. Whoever holds the endpoint's lock copies with
+ * page faults off, and a missing page is left to the pager. Nothing stays pinned
+ * for longer than one transfer, so every access sees the memory as it is now.
+ *
+ * The simulator has its own version of the calls on buffers.
+ */
+#ifndef UDLINK_MEMORY_H
+#define UDLINK_MEMORY_H
+
+#include "base/base.h"
+
+struct udlink_memory;
+struct udlink_region;
+
+/* An operation's part of that memory. */
+struct udlink_buffer {
+	struct udlink_memory *memory;
+	char __user *start;
+	u64 length;
+	struct udlink_region *region;	/* that holds it, or NULL */
+	bool writable;
+	bool bad;
+	bool paging;			/* on one of the pager's lists */
+	u8 pieces;			/* that a mover has pinned */
+
+	/* What the pager is asked for. */
+	u32 fault_size;
+	u64 fault_offset;
+	struct list_head fault_node;
+};
+
+/*
+ * With no @data these only make sure that the range is present, and a write may
+ * spoil it. A fault brings in nothing from @limit on.
+ *
+ * Return: 0; -EAGAIN if the buffer will come from udlink_pager_next() once the
+ * pages are there; -ENOMEM to be asked again soon; or -EFAULT.
+ */
+int __must_check udlink_buffer_read(struct udlink_buffer *buffer, u64 offset, void *data, u32 size,
+				    u64 limit);
+int __must_check udlink_buffer_write(struct udlink_buffer *buffer, u64 offset, const void *data,
+				     u32 size, u64 limit);
+/* Fills the start of the buffer if its pages are there, and asks for none. */
+bool __must_check udlink_buffer_try_write(struct udlink_buffer *buffer, const void *data, u32 size);
+
+#ifdef __KERNEL__
+#include <linux/mutex.h>
+#include <linux/wait.h>
+#include <linux/xarray.h>
+
+/* A thread that takes the page faults which the lock's holder must not. */
+struct udlink_pager {
+	struct task_struct *thread;	/* from the first fault on */
+	wait_queue_head_t wait;
+	struct list_head asked;		/* the first is being served */
+	struct list_head served;
+	struct udlink_buffer *serving;	/* NULL if its operation has ended */
+	bool holds_mm;
+};
+
+struct udlink_memory_ops {
+	/* udlink_pager_next() or udlink_pager_watch() has something to do. */
+	void (*paged)(struct udlink_memory *memory);
+	/* A kernel thread must call udlink_memory_leave() before it drops the lock. */
+	void (*borrowed)(struct udlink_memory *memory);
+};
+
+struct udlink_memory {
+	/* The endpoint sets these first, and keeps them alive. */
+	const struct udlink_memory_ops *ops;
+	struct mutex *lock;		/* protects all of this */
+	struct mm_struct *mm;		/* grabbed: use mmget_not_zero() to reach it */
+	struct udlink_account *account;
+	struct udlink_tally *tally;
+	u32 id;
+
+	bool borrows_mm;
+	unsigned long max_pinned;	/* the owner's memlock limit, in pages */
+	unsigned long pinned;
+	struct udlink_pager pager;
+	struct xarray regions;
+};
+
+/* In the owner's system call. */
+void udlink_memory_init(struct udlink_memory *memory);
+/* Without the lock, once every buffer is released. */
+void udlink_memory_destroy(struct udlink_memory *memory);
+void udlink_memory_leave(struct udlink_memory *memory);
+
+/* In the owner's system call, without the lock: faults the range in. */
+int __must_check udlink_memory_populate(u64 start, u64 length, bool writable);
+/* Returns the region's number. */
+int __must_check udlink_region_create(struct udlink_memory *memory, u64 start, u64 length);
+int __must_check udlink_region_destroy(struct udlink_memory *memory, u32 number);
+void udlink_regions_destroy(struct udlink_memory *memory);
+/* Keeps the region from being destroyed, if it holds the whole buffer. */
+int __must_check udlink_region_get(struct udlink_buffer *buffer, u32 number);
+void udlink_region_put(struct udlink_buffer *buffer);
+
+void udlink_pager_init(struct udlink_pager *pager);
+void udlink_pager_destroy(struct udlink_pager *pager);
+int __must_check udlink_pager_ask(struct udlink_buffer *buffer, u64 offset, u32 size);
+void udlink_pager_withdraw(struct udlink_buffer *buffer);
+/* A buffer whose pages have come, or are known to be bad; or NULL. */
+struct udlink_buffer *udlink_pager_next(struct udlink_pager *pager);
+/* Returns when to call it again. */
+u64 udlink_pager_watch(struct udlink_memory *memory, u64 now);
+
+/*
+ * Pins present pages for one transfer by an adapter.
+ * Return: 0; -ENOMEM to be asked again soon; -EFAULT if a page is missing; or
+ * another error if the memory may not be pinned.
+ */
+int __must_check udlink_buffer_pin(struct udlink_buffer *buffer, u64 offset, u32 count,
+				   struct page **pages);
+void udlink_buffer_unpin(struct udlink_buffer *buffer, u32 count, struct page **pages);
+
+/* @region may be 0 for none. The buffer can be released even after a failure. */
+static inline int __must_check udlink_buffer_init(struct udlink_buffer *buffer,
+						  struct udlink_memory *memory, u64 start,
+						  u64 length, u32 region, bool writable)
+{
+	buffer->memory = memory;
+	buffer->start = u64_to_user_ptr(start);
+	buffer->length = length;
+	buffer->region = NULL;
+	buffer->writable = writable;
+	buffer->bad = false;
+	buffer->paging = false;
+	buffer->pieces = 0;
+	if (unlikely(start > ULONG_MAX || length > ULONG_MAX - start))
+		return -EFAULT;
+	return region ? udlink_region_get(buffer, region) : 0;
+}
+
+static inline void udlink_buffer_release(struct udlink_buffer *buffer)
+{
+	if (unlikely(buffer->paging))
+		udlink_pager_withdraw(buffer);
+	if (buffer->region)
+		udlink_region_put(buffer);
+}
+#endif
+
+#endif

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Frames arrive, and messages are put together and back in order. A message takes
+ * its turn at matching when all before it have, and it is whole or announced.
+ */
+#include "message/transfer/transfer.h"
+
+static_assert(UDLINK_WIRE_MAX_EAGER / (UDLINK_WIRE_MIN_MTU / 2) <= UDLINK_WIRE_GRANT_SPAN);
+
+static struct udlink_envelope udlink_read_envelope(const struct udlink_wire_envelope *wire,
+						   u64 length)
+{
+	return (struct udlink_envelope) {
+		.tag = be64_to_cpu(wire->tag),
+		.immediate = be64_to_cpu(wire->immediate),
+		.length = length,
+		.flags = wire->transfer.frame.detail,
+	};
+}
+
+/*
+ * The straight way in: the next message, in one frame, goes from the packet to the
+ * receive that waits for it. Returns false, having done nothing, in any other case.
+ */
+static bool udlink_arrive_straight(struct udlink_stream *stream,
+				   const struct udlink_wire_eager *eager)
+{
+	const u8 unusual = UDLINK_SPACE_HANDLER | UDLINK_ENVELOPE_ANSWERED;
+	struct udlink_transfer *transfer = udlink_transfer_of(stream);
+	u32 length = be32_to_cpu(eager->length), charge = udlink_wire_charge(length);
+	struct udlink_envelope envelope = udlink_read_envelope(&eager->envelope, length);
+	const struct udlink_match_key key = {
+		.tag = envelope.tag,
+		.source = udlink_peer_slot(&stream->peer),
+		.space = udlink_envelope_space(&envelope),
+	};
+	struct udlink_receive *receive;
+	struct udlink_posted *posted;
+
+	if (be64_to_cpu(eager->envelope.transfer.serial) != stream->rx_serial ||
+	    be16_to_cpu(eager->envelope.transfer.frame.size) != sizeof(*eager) + length ||
+	    eager->segment || envelope.flags & unusual || stream->early || stream->has_last ||
+	    stream->breaks != stream->breaks_told || !transfer->reliable.straight ||
+	    !udlink_credit_allows(stream, stream->rx_serial, charge))
+		return false;
+
+	posted = udlink_match_find_posted(&transfer->match, &key);
+	if (!posted)
+		return false;
+	receive = container_of(posted, struct udlink_receive, posted);
+	if (!udlink_buffer_try_write(&receive->buffer, eager->payload,
+				     min_t(u64, length, receive->buffer.length)))
+		return false;
+
+	stream->rx_serial++;
+	udlink_credit_consume(stream, charge);
+	udlink_count_message(transfer, UDLINK_C_EXPECTED_MESSAGES, length);
+	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_RECEIVES);
+	udlink_receive_unpost(transfer, receive);
+	transfer->ops->received(receive, stream, &envelope, 0);
+	return true;
+}
+
+static bool udlink_incoming_in_turn(const struct udlink_incoming *in)
+{
+	return in->by_serial.key == in->stream->rx_serial &&
+	       (in->announced || in->first_missing == in->segments);
+}
+
+/* Passes on @in if its turn has come, and then all that waited for it. */
+static void udlink_arrive_in_order(struct udlink_incoming *in)
+{
+	struct udlink_stream *stream = in->stream;
+
+	if (in->announced || !udlink_incoming_in_turn(in))
+		udlink_incoming_list(in);
+
+	while (in && udlink_incoming_in_turn(in)) {
+		stream->rx_serial++;
+		in->breaks = stream->breaks;
+		if (udlink_envelope_space(&in->envelope) == UDLINK_SPACE_HANDLER)
+			udlink_handler_arrival(in);
+		else
+			udlink_receive_match(in);
+		in = stream->early ? udlink_incoming_find(stream, stream->rx_serial) : NULL;
+	}
+
+	if (stream->early)
+		udlink_peer_watch(&stream->peer);
+	if (udlink_stream_silenced(stream))
+		udlink_receives_fail(stream, -ECONNRESET);
+}
+
+/* The bitmap is a ring over the segments from the first missing one. */
+static u64 *udlink_segment_word(struct udlink_incoming *in, u32 segment)
+{
+	return &in->arrived[segment % UDLINK_WIRE_GRANT_SPAN / 64];
+}
+
+static bool udlink_segment_arrived(struct udlink_incoming *in, u32 segment)
+{
+	return segment < in->first_missing ||
+	       *udlink_segment_word(in, segment) & BIT_ULL(segment % 64);
+}
+
+static int udlink_segment_store(struct udlink_incoming *in, u32 segment, const u8 *payload, u32 size)
+{
+	u64 offset = udlink_wire_offset(segment, in->stream->peer.rx_mtu);
+	int err = 0;
+
+	if (udlink_segment_arrived(in, segment))
+		return -EALREADY;
+	if (in->data)
+		memcpy(in->data + offset, payload, size);
+	else
+		err = udlink_buffer_write(&in->receive->buffer, offset, payload, size, in->wanted);
+	if (err)
+		return err;
+
+	*udlink_segment_word(in, segment) |= BIT_ULL(segment % 64);
+	while (udlink_segment_arrived(in, in->first_missing)) {
+		segment = in->first_missing++;
+		*udlink_segment_word(in, segment) &= ~BIT_ULL(segment % 64);
+	}
+	return 0;
+}
+
+static int udlink_arrive_eager(struct udlink_stream *stream, const struct udlink_wire_eager *eager,
+			       u32 size)
+{
+	u32 segment = be32_to_cpu(eager->segment), length = be32_to_cpu(eager->length);
+	struct udlink_envelope envelope = udlink_read_envelope(&eager->envelope, length);
+	u32 segments = udlink_wire_segments(length, stream->peer.rx_mtu) ?: 1;
+	u64 serial = be64_to_cpu(eager->envelope.transfer.serial);
+	struct udlink_incoming *in = udlink_incoming_find(stream, serial);
+	int err = 0;
+
+	if (segment >= segments || size != udlink_wire_payload(length, segment, stream->peer.rx_mtu) ||
+	    (in && (in->announced || in->envelope.length != length)))
+		return -EPROTO;
+
+	if (!in) {
+		err = udlink_incoming_create(stream, serial, &envelope, false, &in);
+		if (err)
+			return err;
+		in->segments = segments;
+	}
+
+	if (length > UDLINK_WIRE_TINY) {
+		err = udlink_segment_store(in, segment, eager->payload, size);
+	} else if (in->data) {
+		err = -EALREADY;
+	} else {
+		in->data = memcpy(in->tiny, eager->payload, size);
+		in->first_missing = 1;
+	}
+	if (!err)
+		udlink_arrive_in_order(in);
+	return err;
+}
+
+static int udlink_arrive_announce(struct udlink_stream *stream,
+				  const struct udlink_wire_announce *announce)
+{
+	u64 serial = be64_to_cpu(announce->envelope.transfer.serial);
+	u64 length = be64_to_cpu(announce->length);
+	struct udlink_envelope envelope = udlink_read_envelope(&announce->envelope, length);
+	struct udlink_incoming *in = udlink_incoming_find(stream, serial);
+	int err = in ? -EALREADY : udlink_incoming_create(stream, serial, &envelope, true, &in);
+
+	if (err)
+		return err;
+	if (length <= UDLINK_WIRE_MAX_EAGER)
+		stream->pressed = true;
+	udlink_arrive_in_order(in);
+	return 0;
+}
+
+static int udlink_arrive_data(struct udlink_stream *stream, const struct udlink_wire_data *data,
+			      u32 size)
+{
+	u32 segment = be32_to_cpu(data->segment);
+	struct udlink_incoming *in;
+	int err;
+
+	if (stream->peer.reliable->closing)
+		return -ESHUTDOWN;
+	in = udlink_incoming_find(stream, be64_to_cpu(data->transfer.serial));
+	if (!in || in->error)
+		return -EALREADY;
+	if (segment >= in->granted ||
+	    size != udlink_wire_payload(in->wanted, segment, stream->peer.rx_mtu))
+		return -EPROTO;
+
+	err = udlink_segment_store(in, segment, data->payload, size);
+	if (err == -EALREADY || err == -EAGAIN || err == -ENOMEM)
+		return err;
+	in->error = err;
+	udlink_delivery_advance(in);
+	return 0;
+}
+
+/* A sender sends these two only for a message that has had its turn. */
+static int udlink_arrive_abort(struct udlink_stream *stream, const struct udlink_wire_transfer *wire)
+{
+	struct udlink_incoming *in = udlink_incoming_find(stream, be64_to_cpu(wire->serial));
+
+	if (!in)
+		return 0;
+	if (!in->announced || in->state == UDLINK_INCOMING_EARLY)
+		return -EPROTO;
+	udlink_delivery_fail(in, wire->frame.detail == UDLINK_ABORT_CLOSING ? -ECONNRESET :
+									       -ECONNABORTED);
+	return 0;
+}
+
+static int udlink_arrive_cancel(struct udlink_stream *stream, const struct udlink_wire_transfer *wire)
+{
+	u64 serial = be64_to_cpu(wire->serial);
+	struct udlink_incoming *in = udlink_incoming_find(stream, serial);
+
+	if (!in || in->state != UDLINK_INCOMING_UNEXPECTED)
+		return 0;
+	if (udlink_control_grant(stream, UDLINK_GRANT_CANCELLED, serial, 0, 0))
+		return -ENOMEM;
+	udlink_match_withdraw(&udlink_transfer_of(stream)->match, &in->unexpected);
+	udlink_incoming_free(in);
+	return 0;
+}
+
+/* The peer's program is gone, and its endpoint stays only to deliver. */
+static int udlink_arrive_shut(struct udlink_stream *stream, const struct udlink_wire_transfer *wire)
+{
+	stream->shut = true;
+	stream->has_last = true;
+	stream->last_serial = be64_to_cpu(wire->serial);
+	udlink_transfer_of(stream)->mover->ops->end(&stream->mover);
+	udlink_sends_fail(stream, -ECONNRESET);
+	if (udlink_stream_silenced(stream))
+		udlink_receives_fail(stream, -ECONNRESET);
+	return 0;
+}
+
+static noinline int udlink_arrive_general(struct udlink_stream *stream,
+					  const struct udlink_wire_frame *frame)
+{
+	struct udlink_mover *mover = udlink_transfer_of(stream)->mover;
+	u32 size = be16_to_cpu(frame->size);
+	const void *wire = frame;
+
+	switch (frame->type) {
+	case UDLINK_FRAME_CREDIT:
+		udlink_credit_read(&stream->peer, wire);
+		return 0;
+	case UDLINK_FRAME_EAGER:
+		return udlink_arrive_eager(stream, wire, size - sizeof(struct udlink_wire_eager));
+	case UDLINK_FRAME_ANNOUNCE:
+		return udlink_arrive_announce(stream, wire);
+	case UDLINK_FRAME_GRANT:
+		return udlink_outgoing_grant(stream, wire);
+	case UDLINK_FRAME_DATA:
+		return udlink_arrive_data(stream, wire, size - sizeof(struct udlink_wire_data));
+	case UDLINK_FRAME_ABORT:
+		return udlink_arrive_abort(stream, wire);
+	case UDLINK_FRAME_CANCEL:
+		return udlink_arrive_cancel(stream, wire);
+	case UDLINK_FRAME_SHUT:
+		return udlink_arrive_shut(stream, wire);
+	case UDLINK_FRAME_OPEN ... UDLINK_FRAME_REFUSE:
+		return mover->ops->frame(mover, &stream->mover, wire);
+	default:
+		return 0;
+	}
+}
+
+int udlink_arrival(struct udlink_peer *peer, const struct udlink_wire_frame *frame)
+{
+	struct udlink_stream *stream = udlink_stream_of(peer);
+
+	if (frame->type == UDLINK_FRAME_EAGER && udlink_arrive_straight(stream, (const void *)frame))
+		return 0;
+	return udlink_arrive_general(stream, frame);
+}

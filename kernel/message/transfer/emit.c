@@ -1,0 +1,401 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * From sends to frames. An eager message is copied when it is admitted. An
+ * announced one is read segment by segment, as the receiver grants it.
+ */
+#include "message/transfer/transfer.h"
+
+/* So much of a message must be readable before it is announced. */
+#define UDLINK_READ_AHEAD	SZ_64K
+#define UDLINK_BACKLOG_SENDS	8
+
+static __always_inline void udlink_write_envelope(struct udlink_wire_envelope *wire,
+						  const struct udlink_segment *segment)
+{
+	const struct udlink_outgoing *out = segment->out;
+
+	wire->transfer.frame.type = segment->frame.type;
+	wire->transfer.frame.detail = out->envelope.flags;
+	wire->transfer.frame.size = cpu_to_be16(segment->frame.size);
+	wire->transfer.serial = cpu_to_be64(out->serial);
+	wire->tag = cpu_to_be64(out->envelope.tag);
+	wire->immediate = cpu_to_be64(out->envelope.immediate);
+}
+
+static __always_inline void udlink_outgoing_number(struct udlink_outgoing *out, u32 charge)
+{
+	struct udlink_stream *stream = out->stream;
+
+	out->admitted = true;
+	out->serial = stream->tx_serial++;
+	stream->credit[UDLINK_CREDIT_MESSAGES].used++;
+	if (charge) {
+		stream->credit[UDLINK_CREDIT_BYTES].used += charge;
+		stream->charged++;
+	}
+}
+
+/* A copy of a fixed size is a few moves. Both sides have room for that much. */
+static __always_inline void udlink_copy_short(void *to, const void *from, u32 length)
+{
+	if (length <= UDLINK_WIRE_TINY)
+		memcpy(to, from, UDLINK_WIRE_TINY);
+	else
+		memcpy(to, from, length);
+}
+
+bool udlink_send_straight(struct udlink_stream *stream, const struct udlink_envelope *envelope,
+			  const void *data, const u64 *silent_user_data, bool more)
+{
+	struct udlink_transfer *transfer = udlink_transfer_of(stream);
+	u32 length = envelope->length, charge = udlink_wire_charge(length);
+	u32 size = sizeof(struct udlink_wire_eager) + length;
+	struct udlink_peer *peer = &stream->peer;
+	struct udlink_wire_eager *wire;
+	struct udlink_builder builder;
+	struct udlink_outgoing *out;
+
+	if (!peer->open || stream->send_error || stream->shut || !list_empty(&stream->waiting) ||
+	    !udlink_credit_left(&stream->credit[UDLINK_CREDIT_MESSAGES]) ||
+	    !transfer->reliable.straight)
+		return false;
+	if (charge && (sizeof(struct udlink_wire_header) + size > peer->tx_mtu ||
+		       length > transfer->eager_limit ||
+		       charge > udlink_credit_left(&stream->credit[UDLINK_CREDIT_BYTES])))
+		return false;
+
+	/* The record from which it is sent again, if need be. */
+	out = udlink_freelist_get(&transfer->free_outgoing);
+	if (unlikely(!out))
+		return false;
+	memset(out, 0, offsetof(struct udlink_outgoing, next_segment));
+	out->data = charge ? udlink_freelist_get(udlink_payloads(transfer, length)) : out->tiny;
+	if (unlikely(!out->data)) {
+		udlink_freelist_put(&transfer->free_outgoing, out);
+		return false;
+	}
+	udlink_copy_short(out->data, data, length);
+	out->envelope = *envelope;
+	out->stream = stream;
+	out->frames = 1;
+	out->next_segment = 1;
+	out->segments = 1;
+	out->wanted = length;
+	if (silent_user_data) {
+		out->silent = true;
+		out->user_data = *silent_user_data;
+	}
+	out->first.frame = (struct udlink_frame) { .type = UDLINK_FRAME_EAGER, .size = size };
+	out->first.out = out;
+	out->first.index = 0;
+
+	udlink_outgoing_number(out, charge);
+	udlink_outgoing_enlist(out, &stream->unordered);
+	udlink_count_message(transfer, UDLINK_C_EAGER_MESSAGES, length);
+	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_SENDS);
+
+	wire = more ? NULL : udlink_transmit_begin(&builder, peer, size);
+	if (!wire) {
+		udlink_transmit_later(peer, &out->first.frame);
+		return true;
+	}
+	udlink_write_envelope(&wire->envelope, &out->first);
+	wire->length = cpu_to_be32(length);
+	wire->segment = 0;
+	udlink_copy_short(wire->payload, out->data, length);
+	udlink_transmit_end(&builder, &out->first.frame);
+	return true;
+}
+
+/* Returns 0; -ENOMEM; or -EAGAIN if the frame has given up its turn. */
+static int udlink_segment_read(struct udlink_segment *segment, void *payload, u32 size)
+{
+	struct udlink_outgoing *out = segment->out;
+	u64 offset = udlink_wire_offset(segment->index, out->stream->peer.tx_mtu);
+	int err = -EAGAIN;
+
+	if (out->data) {
+		memcpy(payload, out->data + offset, size);
+		return 0;
+	}
+	if (!out->faulted)
+		err = udlink_buffer_read(&out->send->buffer, offset, payload, size, out->wanted);
+	if (!err || err == -ENOMEM)
+		return err;
+
+	if (err == -EAGAIN) {
+		out->faulted = true;
+		list_del_init(&out->turn);
+		list_move_tail(&segment->frame.queue, &udlink_transfer_of(out->stream)->parked);
+	} else {
+		udlink_outgoing_abort(out, err);
+	}
+	return -EAGAIN;
+}
+
+/* Returns as udlink_reliable_ops.write() does. */
+int udlink_emit_write(struct udlink_segment *segment, void *wire)
+{
+	const struct udlink_outgoing *out = segment->out;
+	struct udlink_wire_announce *announce = wire;
+	struct udlink_wire_eager *eager = wire;
+	struct udlink_wire_data *data = wire;
+	u32 size = segment->frame.size;
+
+	if (segment->frame.type == UDLINK_FRAME_DATA) {
+		data->transfer = (struct udlink_wire_transfer) {
+			.frame = { UDLINK_FRAME_DATA, 0, cpu_to_be16(size) },
+			.serial = cpu_to_be64(out->serial),
+		};
+		data->segment = cpu_to_be32(segment->index);
+		return udlink_segment_read(segment, data->payload, size - sizeof(*data));
+	}
+
+	udlink_write_envelope(wire, segment);
+	if (segment->frame.type == UDLINK_FRAME_ANNOUNCE) {
+		announce->length = cpu_to_be64((u64)out->envelope.length);
+		return 0;
+	}
+	eager->length = cpu_to_be32((u32)out->envelope.length);
+	eager->segment = cpu_to_be32(segment->index);
+	return udlink_segment_read(segment, eager->payload, size - sizeof(*eager));
+}
+
+/* Returns 0, or -EAGAIN if more credit is on its way. */
+static int udlink_outgoing_choose_mode(struct udlink_outgoing *out)
+{
+	struct udlink_stream *stream = out->stream;
+	struct udlink_transfer *transfer = udlink_transfer_of(stream);
+	u64 length = out->envelope.length;
+
+	if (!udlink_credit_left(&stream->credit[UDLINK_CREDIT_MESSAGES])) {
+		if (!stream->out_of_credit)
+			udlink_count(transfer->reliable.tally, UDLINK_C_CREDIT_WAITS);
+		stream->out_of_credit = true;
+		return -EAGAIN;
+	}
+	stream->out_of_credit = false;
+
+	out->announced = out->aborted || (length > UDLINK_WIRE_TINY && length > transfer->eager_limit);
+	if (out->announced ||
+	    udlink_wire_charge(length) <= udlink_credit_left(&stream->credit[UDLINK_CREDIT_BYTES]))
+		return 0;
+	if (stream->charged || !stream->peer.confirmed)
+		return -EAGAIN;
+	out->announced = true;
+	return 0;
+}
+
+/* A bad pointer must show before the message can use up a receive. */
+static int udlink_outgoing_fetch(struct udlink_outgoing *out)
+{
+	u32 size = min_t(u64, out->envelope.length, UDLINK_READ_AHEAD);
+	struct udlink_freelist *payloads = udlink_payloads(udlink_transfer_of(out->stream), size);
+	u8 *data = NULL;
+	int err;
+
+	if (!out->announced) {
+		data = udlink_freelist_get(payloads);
+		if (!data)
+			return -ENOMEM;
+	}
+	err = udlink_buffer_read(&out->send->buffer, 0, data, size, size);
+	if (!err)
+		out->data = data;
+	else if (data)
+		udlink_freelist_put(payloads, data);
+	out->faulted = err == -EAGAIN;
+	return err;
+}
+
+static int udlink_outgoing_admit(struct udlink_outgoing *out)
+{
+	struct udlink_stream *stream = out->stream;
+	struct udlink_transfer *transfer = udlink_transfer_of(stream);
+	u64 length = out->envelope.length;
+	int err;
+
+	err = out->faulted ? -EAGAIN : udlink_outgoing_choose_mode(out);
+	if (!err && !out->data && !out->aborted)
+		err = udlink_outgoing_fetch(out);
+	if (err)
+		return err;
+
+	transfer->accepted_waiting -= !out->send;
+	udlink_outgoing_number(out, out->announced ? 0 : udlink_wire_charge(length));
+	udlink_count_message(transfer, out->announced ? UDLINK_C_RENDEZVOUS_MESSAGES :
+							UDLINK_C_EAGER_MESSAGES, length);
+	if (!out->announced) {
+		out->wanted = length;
+		out->segments = udlink_wire_segments(length, stream->peer.tx_mtu) ?: 1;
+	}
+
+	if (udlink_outgoing_takes_grants(out)) {
+		/* Once the program is gone, nobody cares for the answer to an eager one. */
+		out->await_grant = out->announced || out->send;
+		INIT_LIST_HEAD(&out->turn);
+		udlink_table_add(&transfer->outgoing, &out->by_serial, out->serial,
+				 udlink_peer_slot(&stream->peer));
+	} else if (!out->await_ack) {
+		udlink_outgoing_complete(out, 0);
+	}
+	return 0;
+}
+
+/* Queues the send's next frame. Returns its size, or -ENOMEM. */
+static int udlink_outgoing_emit(struct udlink_outgoing *out, u8 type)
+{
+	struct udlink_stream *stream = out->stream;
+	struct udlink_segment *segment = &out->first;
+	u32 size = sizeof(struct udlink_wire_announce);
+	bool last = false;
+
+	if (type == UDLINK_FRAME_DATA || out->next_segment)
+		segment = udlink_freelist_get(&udlink_transfer_of(stream)->free_frames);
+	if (!segment)
+		return -ENOMEM;
+
+	if (type != UDLINK_FRAME_ANNOUNCE) {
+		segment->index = out->next_segment++;
+		last = out->next_segment == out->segments;
+		size = udlink_wire_payload(out->wanted, segment->index, stream->peer.tx_mtu) +
+		       (type == UDLINK_FRAME_DATA ? sizeof(struct udlink_wire_data) :
+						    sizeof(struct udlink_wire_eager));
+	}
+	segment->out = out;
+	segment->frame = (struct udlink_frame) {
+		.type = type,
+		.size = size,
+		.bulk = type == UDLINK_FRAME_DATA,
+		.urgent = last && (out->announced || out->send),
+	};
+	out->frames++;
+	list_add_tail(&segment->frame.queue, &stream->peer.frames);
+	return size;
+}
+
+/* These return 0 if they got anywhere, -EAGAIN if they must wait, or -ENOMEM. */
+static int udlink_emit_waiting(struct udlink_stream *stream)
+{
+	struct udlink_outgoing *out;
+	int ret;
+
+	out = list_first_entry_or_null(&stream->waiting, struct udlink_outgoing, node);
+	if (!out)
+		return -EAGAIN;
+
+	ret = out->admitted ? 0 : udlink_outgoing_admit(out);
+	if (ret == -EAGAIN || ret == -ENOMEM)
+		return ret;
+	if (ret) {
+		udlink_outgoing_abort(out, ret);
+		return 0;
+	}
+
+	ret = udlink_outgoing_emit(out, out->announced ? UDLINK_FRAME_ANNOUNCE : UDLINK_FRAME_EAGER);
+	if (ret < 0)
+		return ret;
+	stream->since_bulk = min_t(u32, stream->since_bulk + ret, UDLINK_WIRE_MAX_MTU);
+	if (out->announced || out->next_segment == out->segments)
+		list_move_tail(&out->node, &stream->unordered);
+	return 0;
+}
+
+static int udlink_emit_granted(struct udlink_stream *stream)
+{
+	struct udlink_outgoing *out;
+	u8 detail;
+
+	out = list_first_entry_or_null(&stream->granted, struct udlink_outgoing, turn);
+	if (!out)
+		return -EAGAIN;
+
+	if (out->owes) {
+		detail = stream->peer.reliable->closing ? UDLINK_ABORT_CLOSING : 0;
+		if (udlink_control_name(stream, out->owes, detail, out->serial))
+			return -ENOMEM;
+		out->owes = 0;
+		list_del_init(&out->turn);
+		udlink_outgoing_settle(out);
+		return 0;
+	}
+
+	if (udlink_outgoing_emit(out, UDLINK_FRAME_DATA) < 0)
+		return -ENOMEM;
+	stream->since_bulk = 0;
+	if (out->next_segment >= out->granted)
+		list_del_init(&out->turn);
+	return 0;
+}
+
+/* It waits for our grants, so that the peer fails no send that we have taken. */
+static int udlink_emit_shut(struct udlink_stream *stream)
+{
+	u64 last = stream->tx_serial;
+	struct udlink_outgoing *out;
+
+	if (!stream->owes_shut || stream->grants || !stream->peer.sends)
+		return -EAGAIN;
+	list_for_each_entry(out, &stream->waiting, node)
+		last += !out->admitted;
+	if (udlink_control_name(stream, UDLINK_FRAME_SHUT, 0, last))
+		return -ENOMEM;
+	stream->owes_shut = false;
+	return 0;
+}
+
+/* New messages and rendezvous data take turns, a packet each. */
+static int udlink_emit(struct udlink_stream *stream)
+{
+	int err = udlink_emit_shut(stream);
+
+	if (err == -EAGAIN && stream->since_bulk >= stream->peer.tx_mtu / 2)
+		err = udlink_emit_granted(stream);
+	if (err == -EAGAIN)
+		err = udlink_emit_waiting(stream);
+	if (err == -EAGAIN)
+		err = udlink_emit_granted(stream);
+	if (err == -ENOMEM)
+		udlink_reliable_retry(stream->peer.reliable);
+	return err;
+}
+
+static bool udlink_frame_needed(struct udlink_frame *frame)
+{
+	const struct udlink_segment *segment = udlink_segment_of(frame);
+
+	if (!segment)
+		return true;
+	if (frame->type == UDLINK_FRAME_ANNOUNCE)
+		return segment->out->await_grant;
+	return !segment->out->aborted && segment->index < segment->out->segments;
+}
+
+struct udlink_frame *udlink_emit_next(struct udlink_peer *peer)
+{
+	struct udlink_frame *frame;
+
+	for (;;) {
+		frame = list_first_entry_or_null(&peer->frames, struct udlink_frame, queue);
+		if (frame && udlink_frame_needed(frame))
+			return frame;
+		if (frame)
+			udlink_frame_release(peer, frame);
+		else if (udlink_emit(udlink_stream_of(peer)))
+			return NULL;
+	}
+}
+
+u64 udlink_emit_backlog(struct udlink_peer *peer)
+{
+	const struct udlink_outgoing *out;
+	u64 backlog = 0;
+	u32 sends = 0;
+
+	list_for_each_entry(out, &udlink_stream_of(peer)->granted, turn) {
+		backlog += out->segments - min(out->next_segment, out->segments);
+		if (++sends == UDLINK_BACKLOG_SENDS)
+			break;
+	}
+	return backlog;
+}

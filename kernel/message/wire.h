@@ -1,0 +1,312 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The wire format. Documentation/protocol.md gives each field's meaning. */
+#ifndef UDLINK_MESSAGE_WIRE_H
+#define UDLINK_MESSAGE_WIRE_H
+
+#include "base/base.h"
+
+#define UDLINK_WIRE_VERSION	2
+/* Programs store addresses, so this one stays when the other moves. */
+#define UDLINK_ADDRESS_VERSION	1
+/* Controlled, so that no unprivileged program can send with it. */
+#define UDLINK_WIRE_QKEY	0x8075646c
+#define UDLINK_WIRE_RAILS	4
+#define UDLINK_WIRE_HANDLERS	256
+#define UDLINK_WIRE_MIN_MTU	256
+#define UDLINK_WIRE_MAX_MTU	4096
+
+/* How soon what lacked memory is tried again. */
+#define UDLINK_RETRY_DELAY	(2 * NSEC_PER_MSEC)
+
+/* Counters start just below their wrap, so that every run crosses it. */
+#define UDLINK_WIRE_FIRST	(-200)
+
+/* Packets that one acknowledgement describes, and so the largest window. */
+#define UDLINK_WIRE_SPAN	128
+/* Segments that a grant may reach past the first missing one. */
+#define UDLINK_WIRE_GRANT_SPAN	512
+
+/* Message lengths: costs no byte credit, to a handler, eager, and any. */
+#define UDLINK_WIRE_TINY	64
+#define UDLINK_WIRE_SHORT	SZ_4K
+#define UDLINK_WIRE_MAX_EAGER	SZ_64K
+#define UDLINK_WIRE_MAX_LENGTH	BIT_ULL(38)
+
+/* The credit that a session starts with. */
+#define UDLINK_WIRE_MESSAGE_CREDIT	32
+#define UDLINK_WIRE_BYTE_CREDIT		SZ_16K
+
+/* The pieces that an RC channel has under way, and their greatest length. */
+#define UDLINK_WIRE_SLOTS	3
+#define UDLINK_WIRE_PIECE	SZ_1M
+
+enum udlink_wire_link {
+	UDLINK_WIRE_INFINIBAND = 1,
+	UDLINK_WIRE_ROCE_IPV6,
+	UDLINK_WIRE_ROCE_IPV4,
+};
+
+/* Where one rail of an endpoint is. */
+struct udlink_wire_rail {
+	union {
+		u8 gid[16];
+		u64 halves[2];
+	} __packed;
+	__be32 qpn;
+	__be16 lid;
+	u8 link;
+	u8 reserved;
+} __packed;
+
+struct udlink_wire_address {
+	u8 version;
+	u8 reserved[5];
+	__be16 mtu;
+	__be64 incarnation;
+	struct udlink_wire_rail rail;
+} __packed;
+
+#define UDLINK_HEADER_NUMBERED	BIT(0)
+#define UDLINK_HEADER_ACK_NOW	BIT(1)
+#define UDLINK_HEADER_PROBE	BIT(2)
+#define UDLINK_HEADER_ANSWER	BIT(3)
+#define UDLINK_HEADER_GOODBYE	BIT(4)
+#define UDLINK_HEADER_MARKED	BIT(5)
+#define UDLINK_HEADER_RESET	BIT(7)
+
+enum udlink_wire_reason {
+	UDLINK_RESET_SESSION = 1,
+	UDLINK_RESET_INCARNATION,
+	UDLINK_RESET_VERSION,
+	UDLINK_RESET_CLOSED,
+};
+
+/* Every version keeps this layout and RESET, so a mismatch can be told. */
+struct udlink_wire_header {
+	u8 version;
+	u8 flags;
+	u8 path;
+	u8 reason;
+	__be32 number;
+	__be64 to;
+	__be64 from;
+	__be32 to_session;
+	__be32 from_session;
+} __packed;
+
+enum udlink_wire_type {
+	UDLINK_FRAME_HELLO = 1,
+	UDLINK_FRAME_ACK,
+	UDLINK_FRAME_CREDIT,
+	UDLINK_FRAME_EAGER,
+	UDLINK_FRAME_ANNOUNCE,
+	UDLINK_FRAME_GRANT,
+	UDLINK_FRAME_DATA,
+	UDLINK_FRAME_ABORT,
+	UDLINK_FRAME_OPEN,
+	UDLINK_FRAME_ACCEPT,
+	UDLINK_FRAME_CLOSE,
+	UDLINK_FRAME_REFUSE,
+	UDLINK_FRAME_CANCEL,
+	UDLINK_FRAME_SHUT,
+	/* A receiver skips the types from here up that it does not know. */
+	UDLINK_FRAME_OPTIONAL = 0x80,
+};
+
+struct udlink_wire_frame {
+	u8 type;
+	u8 detail;
+	__be16 size;
+} __packed;
+
+#define UDLINK_HELLO_RC		BIT(0)
+/* The sender remembers an earlier session, and has or has not dropped messages since. */
+#define UDLINK_HELLO_WHOLE	BIT(1)
+#define UDLINK_HELLO_BROKEN	BIT(2)
+
+/* detail: the number of rails. */
+struct udlink_wire_hello {
+	struct udlink_wire_frame frame;
+	__be16 mtu;
+	__be16 flags;
+	__be32 last_session;	/* the receiver's, or 0 */
+	__be32 mark;		/* the first serial of that session that was not taken */
+	struct udlink_wire_rail rails[];
+} __packed;
+
+enum udlink_credit_kind {
+	UDLINK_CREDIT_MESSAGES,
+	UDLINK_CREDIT_BYTES,
+	UDLINK_CREDIT_KINDS,
+};
+
+struct udlink_wire_credit {
+	struct udlink_wire_frame frame;
+	__be32 edition;		/* limits may fall, so the latest counts */
+	__be32 limit[UDLINK_CREDIT_KINDS];
+} __packed;
+
+#define UDLINK_ACK_DELAY_UNKNOWN	U16_MAX
+
+/* detail: the path. Bit i of seen stands for packet top - 1 - i. */
+struct udlink_wire_ack {
+	struct udlink_wire_credit credit;
+	__be32 top;
+	__be64 seen[UDLINK_WIRE_SPAN / 64];
+	__be16 delay_us;
+	__be16 window;
+} __packed;
+
+enum udlink_space {
+	UDLINK_SPACE_TAGGED,
+	UDLINK_SPACE_UNTAGGED,
+	UDLINK_SPACE_HANDLER,
+};
+
+#define UDLINK_ENVELOPE_SPACE		0x03
+#define UDLINK_ENVELOPE_IMMEDIATE	0x04
+#define UDLINK_ENVELOPE_SYNC		0x08
+#define UDLINK_ENVELOPE_DELIVERED	0x10
+#define UDLINK_ENVELOPE_ALL		0x1f
+/* These are answered with a GRANT, even if the message is eager. */
+#define UDLINK_ENVELOPE_ANSWERED	(UDLINK_ENVELOPE_SYNC | UDLINK_ENVELOPE_DELIVERED)
+
+/* The detail of an ABORT whose sender is closing. */
+#define UDLINK_ABORT_CLOSING	1
+/* The detail of a GRANT that answers a CANCEL. */
+#define UDLINK_GRANT_CANCELLED	1
+
+/* ABORT, CANCEL and SHUT are only this; the other frames about a message begin with it. */
+struct udlink_wire_transfer {
+	struct udlink_wire_frame frame;
+	__be64 serial;
+} __packed;
+
+/* detail: UDLINK_ENVELOPE_*. */
+struct udlink_wire_envelope {
+	struct udlink_wire_transfer transfer;
+	__be64 tag;
+	__be64 immediate;
+} __packed;
+
+struct udlink_wire_eager {
+	struct udlink_wire_envelope envelope;
+	__be32 length;
+	__be32 segment;
+	u8 payload[];
+} __packed;
+
+struct udlink_wire_announce {
+	struct udlink_wire_envelope envelope;
+	__be64 length;
+} __packed;
+
+struct udlink_wire_grant {
+	struct udlink_wire_transfer transfer;
+	__be64 wanted;
+	__be32 segments;
+	__be32 first;
+} __packed;
+
+struct udlink_wire_data {
+	struct udlink_wire_transfer transfer;
+	__be32 segment;
+	u8 payload[];
+} __packed;
+
+/* OPEN and CLOSE come from the reader, ACCEPT and REFUSE from the source. detail: the path. */
+struct udlink_wire_channel {
+	struct udlink_wire_frame frame;
+	__be32 id;
+	__be32 qpn;
+	__be32 psn;
+} __packed;
+
+enum udlink_notice_type {
+	UDLINK_NOTICE_ASK = 1,
+	UDLINK_NOTICE_OFFER,
+	UDLINK_NOTICE_DECLINE,
+	UDLINK_NOTICE_DONE,
+};
+
+/* Every send on an RC channel is one of these. */
+struct udlink_wire_notice {
+	u8 type;
+	u8 slot;
+	u8 reserved[6];
+	__be64 serial;
+	__be64 offset;		/* in the message; an OFFER's is the address */
+	__be32 length;
+	__be32 key;
+} __packed;
+
+static_assert(sizeof(struct udlink_wire_notice) == 32);
+static_assert(sizeof(struct udlink_wire_address) == 40);
+static_assert(sizeof(struct udlink_wire_header) == 32);
+static_assert(sizeof(struct udlink_wire_ack) == 40);
+static_assert(sizeof(struct udlink_wire_eager) == 36);
+
+static inline bool udlink_wire_about_channel(u8 type)
+{
+	return type >= UDLINK_FRAME_OPEN && type <= UDLINK_FRAME_REFUSE;
+}
+
+static inline u32 udlink_wire_segment_size(u32 mtu)
+{
+	return mtu - sizeof(struct udlink_wire_header) -
+	       sizeof(struct udlink_wire_eager);
+}
+
+static inline u32 udlink_wire_segments(u64 length, u32 mtu)
+{
+	u32 size = udlink_wire_segment_size(mtu);
+
+	return length <= size ? !!length : div_u64(length + size - 1, size);
+}
+
+static inline u64 udlink_wire_offset(u32 segment, u32 mtu)
+{
+	return (u64)segment * udlink_wire_segment_size(mtu);
+}
+
+/* The bytes in @segment, which must not begin past the end. */
+static inline u32 udlink_wire_payload(u64 length, u32 segment, u32 mtu)
+{
+	return min_t(u64, length - udlink_wire_offset(segment, mtu),
+		     udlink_wire_segment_size(mtu));
+}
+
+/* The byte credit that an eager message costs: the size of its buffer. */
+static inline u32 udlink_wire_charge(u32 length)
+{
+	return length <= UDLINK_WIRE_TINY ? 0 : roundup_pow_of_two(length);
+}
+
+static inline bool udlink_wire_before(u32 a, u32 b)
+{
+	return (s32)(a - b) < 0;
+}
+
+static inline const struct udlink_wire_frame *
+udlink_wire_next(const struct udlink_wire_frame *frame)
+{
+	return (const void *)frame + be16_to_cpu(frame->size);
+}
+
+/* Is @source, which has no GID if its packet had no GRH, this rail? */
+static inline bool udlink_wire_rail_is(const struct udlink_wire_rail *rail,
+				       const struct udlink_wire_rail *source)
+{
+	if (rail->qpn != source->qpn || rail->link != source->link)
+		return false;
+	if (!(source->halves[0] | source->halves[1]))
+		return rail->lid == source->lid;
+	return rail->halves[1] == source->halves[1] && rail->halves[0] == source->halves[0];
+}
+
+bool udlink_wire_mtu_valid(u32 mtu);
+bool udlink_wire_rail_valid(const struct udlink_wire_rail *rail);
+bool udlink_wire_packet_valid(const struct udlink_wire_header *header,
+			      u32 size);
+
+#endif
