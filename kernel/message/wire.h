@@ -120,15 +120,15 @@ struct udlink_wire_frame {
 } __packed;
 
 #define UDLINK_HELLO_RC		BIT(0)
-/* The sender remembers an earlier session, and has or has not dropped messages since. */
-#define UDLINK_HELLO_WHOLE	BIT(1)
-#define UDLINK_HELLO_BROKEN	BIT(2)
+/* The sender has dropped messages to the receiver. */
+#define UDLINK_HELLO_BROKEN	BIT(1)
 
 /* detail: the number of rails. */
 struct udlink_wire_hello {
 	struct udlink_wire_frame frame;
 	__be16 mtu;
 	__be16 flags;
+	__be32 first_session;	/* the sender's first that it remembers with the receiver */
 	__be32 last_session;	/* the receiver's, or 0 */
 	__be32 mark;		/* the first serial of that session that was not taken */
 	struct udlink_wire_rail rails[];

@@ -9,12 +9,12 @@ FUZZ_SECONDS ?= 1200
 FUZZ_SEED ?= $(shell date +%s)
 FUZZ_FABRIC ?= roce
 
-host_fuzzers = fuzz-address fuzz-files fuzz-replies
+host_fuzzers = fuzz-address fuzz-files fuzz-protocol fuzz-replies
 module_fuzzers = fuzz-ioctls fuzz-rings fuzz-packets
 
 .PHONY: fuzz $(host_fuzzers) $(module_fuzzers)
 
-fuzz: fuzz-protocol $(host_fuzzers) $(module_fuzzers)
+fuzz: $(host_fuzzers) $(module_fuzzers)
 
 $(host_fuzzers): fuzz-%:
 	@selftests/fuzz/libfuzzer $* -max_total_time=$(FUZZ_SECONDS)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * The RC side of a node's adapters. A QP does its requests in order. One that gets no
- * answer, or reads what is not exposed, breaks its lane.
+ * answer, or reads what is not exposed, breaks its channel.
  */
 #include "sim.h"
 
@@ -14,14 +14,20 @@ struct window {
 };
 
 struct qp {
-	struct udlink_lane *lane;	/* NULL once closed */
+	struct udlink_channel *channel;	/* NULL once closed */
 	struct node *node;
 	bool opening;
 	bool connected;
 	bool failed;
 	u64 busy_until;
 	struct window windows[UDLINK_WIRE_SLOTS];
+	struct list_head completions;
 	struct qp *older;
+};
+
+struct completion {
+	struct udlink_verbs_event event;
+	struct list_head queue;
 };
 
 struct request {
@@ -31,82 +37,107 @@ struct request {
 	u32 key;
 };
 
+static struct qp *qp_of(const struct udlink_channel *channel)
+{
+	return (struct qp *)channel->verbs;
+}
+
+static void qp_complete(struct qp *qp, struct udlink_verbs_event event)
+{
+	struct completion *completion;
+
+	if (!qp->channel)
+		return;
+	completion = world_alloc(sizeof(*completion));
+	completion->event = event;
+	list_add_tail(&completion->queue, &qp->completions);
+	qp->node->transfer.reliable.due = true;
+	node_wake(qp->node, world.now);
+}
+
+bool udlink_verbs_poll(struct udlink_channel *channel, struct udlink_verbs_event *event)
+{
+	struct qp *qp = qp_of(channel);
+	struct completion *completion;
+
+	if (!qp || list_empty(&qp->completions))
+		return false;
+	completion = list_first_entry(&qp->completions, struct completion, queue);
+	list_del(&completion->queue);
+	*event = completion->event;
+	return true;
+}
+
 static void qp_resume(void *argument)
 {
 	struct qp *qp = argument;
 
 	qp->opening = false;
-	if (!qp->lane)
-		return;
-	udlink_lane_resume(qp->lane);
-	node_wake(qp->node, world.now);
+	qp_complete(qp, (struct udlink_verbs_event){ UDLINK_VERBS_RESUMED });
 }
 
-int udlink_host_lane_open(struct udlink_proto *proto, struct udlink_lane *lane)
+int udlink_verbs_open(struct udlink_channel *channel)
 {
-	struct qp *qp = lane->host;
+	struct node *node = container_of(channel->rc, struct node, rc);
+	struct qp *qp = qp_of(channel);
 
-	CHECK(proto->rails[lane->rail].up);
+	CHECK(node->transfer.reliable.rails[channel->rail].up);
 	if (!qp) {
 		qp = world_alloc(sizeof(*qp));
-		*qp = (struct qp){ lane, node_of(proto), chance(500), .older = world.qps };
+		*qp = (struct qp){ channel, node, strikes(500), .older = world.qps };
+		INIT_LIST_HEAD(&qp->completions);
 		world.qps = qp;
-		lane->host = qp;
-		lane->local.qpn = FIRST_RC_QPN + world.last_key++;
-		CHECK(++qp->node->qps <= proto->config.lanes);
+		channel->verbs = (struct udlink_verbs *)qp;
+		channel->local.qpn = FIRST_RC_QPN + world.last_key++;
+		CHECK(++node->qps <= node->options.channels);
 		if (qp->opening)
-			world_at(world.now + random_below(MS), qp_resume, qp);
+			world_at(world.now + weather_below(MS), qp_resume, qp);
 	}
 	if (qp->opening)
 		return -EAGAIN;
-	return chance(world.weather.rc_failures) ? -EIO : 0;
+	return strikes(world.weather.rc_failures) ? -EIO : 0;
 }
 
-int udlink_host_lane_connect(struct udlink_proto *proto, struct udlink_lane *lane)
+int udlink_verbs_connect(struct udlink_channel *channel)
 {
-	struct qp *qp = lane->host;
+	struct qp *qp = qp_of(channel);
 
 	CHECK(!qp->connected);
 	qp->connected = true;
-	return chance(world.weather.rc_failures) ? -EIO : 0;
+	return strikes(world.weather.rc_failures) ? -EIO : 0;
 }
 
 static struct window *window_of(const struct udlink_piece *piece)
 {
-	return &((struct qp *)piece->lane->host)->windows[piece->slot];
+	return &qp_of(piece->channel)->windows[piece->index];
 }
 
-void udlink_host_lane_close(struct udlink_proto *proto, struct udlink_lane *lane)
+void udlink_verbs_close(struct udlink_channel *channel)
 {
-	struct qp *qp = lane->host;
+	struct qp *qp = qp_of(channel);
+	struct udlink_piece *piece;
 
 	if (!qp)
 		return;
-	for (u32 slot = 0; slot < UDLINK_WIRE_SLOTS; slot++) {
-		qp->windows[slot].key = 0;
-		if (qp->windows[slot].pinned)
-			udlink_host_unpin(proto, &lane->pieces[slot]);
+	udlink_for_each_piece(piece, channel) {
+		window_of(piece)->key = 0;
+		if (window_of(piece)->pinned)
+			udlink_verbs_unpin(piece);
 	}
-	qp->lane = NULL;
+	qp->channel = NULL;
 	qp->node->qps--;
 }
 
-static struct receive *receive_of(const struct udlink_piece *piece)
+int udlink_verbs_pin(struct udlink_piece *piece)
 {
-	return container_of(piece->in->posted, struct receive, posted);
-}
-
-int udlink_host_pin(struct udlink_proto *proto, struct udlink_piece *piece)
-{
-	struct message *message = piece->lane->reads ? NULL : piece->out->owner;
-	struct operation *op = message ? &message->op : &receive_of(piece)->op;
+	struct operation *op = operation_of(piece->buffer);
 	u64 end = piece->offset + piece->length;
 
 	CHECK(op->status == PENDING && !window_of(piece)->pinned);
-	CHECK(end <= (message ? message->envelope.length : receive_of(piece)->posted.capacity));
-	if (chance(world.weather.no_memory))
+	CHECK(end <= piece->buffer->length && end > piece->offset);
+	if (strikes(world.weather.no_memory))
 		return -ENOMEM;
-	if (op->faulting || end > op->bad_from || chance(world.weather.page_faults))
+	if (op->faulting || end > op->bad_from || strikes(world.weather.page_faults))
 		return -EFAULT;
 	if (op->node->pinned + piece->length > (op->node->options.memlock ?: U64_MAX))
 		return -EDQUOT;
@@ -117,42 +148,49 @@ int udlink_host_pin(struct udlink_proto *proto, struct udlink_piece *piece)
 	return 0;
 }
 
-void udlink_host_unpin(struct udlink_proto *proto, struct udlink_piece *piece)
+void udlink_verbs_unpin(struct udlink_piece *piece)
 {
 	struct window *window = window_of(piece);
 
 	CHECK(window->pinned && !window->key);
 	window->pinned->pins--;
+	window->pinned->node->pinned -= piece->length;
 	window->pinned = NULL;
-	node_of(proto)->pinned -= piece->length;
 }
 
 static struct rail *qp_rail(const struct qp *qp)
 {
-	return &qp->node->rails[qp->lane->rail];
+	return &qp->node->rails[qp->channel->rail];
+}
+
+static bool qp_is_cut(const struct qp *qp)
+{
+	return qp_rail(qp)->mute || qp_rail(qp)->deaf;
 }
 
 /* The other end, if it is there and can be reached. */
 static struct qp *qp_far_end(const struct qp *qp)
 {
 	for (struct qp *far = world.qps; far; far = far->older) {
-		if (!far->lane || far->lane->local.qpn != qp->lane->remote.qpn)
+		if (!far->channel || far->channel->local.qpn != qp->channel->remote.qpn)
 			continue;
-		if (!far->connected || far->failed || far->lane->remote.qpn != qp->lane->local.qpn)
+		if (!far->connected || far->failed ||
+		    far->channel->remote.qpn != qp->channel->local.qpn)
 			return NULL;
-		return qp_rail(far)->cut || qp_rail(qp)->cut ? NULL : far;
+		return qp_is_cut(far) || qp_is_cut(qp) ? NULL : far;
 	}
 	return NULL;
 }
 
-static void qp_report_failure(void *argument)
+static void qp_report_failure(void *qp)
 {
-	struct qp *qp = argument;
+	qp_complete(qp, (struct udlink_verbs_event){ UDLINK_VERBS_BROKEN });
+}
 
-	if (!qp->lane)
-		return;
-	udlink_lane_break(qp->lane);
-	node_wake(qp->node, world.now);
+static void qp_fail(struct qp *qp, u64 delay)
+{
+	qp->failed = true;
+	world_at(world.now + delay, qp_report_failure, qp);
 }
 
 /* The request's turn has come. Return: the other end, or NULL if it goes no further. */
@@ -160,16 +198,12 @@ static struct qp *request_run(const struct request *request)
 {
 	struct qp *qp = request->qp, *far;
 
-	if (!qp->lane || qp->failed)
+	if (!qp->channel || qp->failed)
 		return NULL;
-	far = world.rc_blocked || chance(world.weather.rc_failures) ? NULL : qp_far_end(qp);
-	if (far) {
-		node_wake(qp->node, world.now);
-		return far;
-	}
-	qp->failed = true;
-	world_at(world.now + RETRY_TIME, qp_report_failure, qp);
-	return NULL;
+	far = world.rc_blocked || strikes(world.weather.rc_failures) ? NULL : qp_far_end(qp);
+	if (!far)
+		qp_fail(qp, RETRY_TIME);
+	return far;
 }
 
 static int request_post(struct request posted, u64 done_at, void (*action)(void *))
@@ -181,7 +215,7 @@ static int request_post(struct request posted, u64 done_at, void (*action)(void 
 	*request = posted;
 	qp->busy_until = max(qp->busy_until, done_at);
 	world_at(qp->busy_until, action, request);
-	return chance(world.weather.rc_failures) ? -EIO : 0;
+	return strikes(world.weather.rc_failures) ? -EIO : 0;
 }
 
 static void notice_arrive(void *argument)
@@ -193,19 +227,16 @@ static void notice_arrive(void *argument)
 		return;
 	if (world.forge_notice)
 		world.forge_notice(&request->notice);
-	node_wake(far->node, world.now);
-	udlink_lane_notice(far->lane, &request->notice);
+	qp_complete(far, (struct udlink_verbs_event){ UDLINK_VERBS_NOTICE, NULL, request->notice });
 }
 
-int udlink_host_notify(struct udlink_proto *proto, struct udlink_lane *lane,
-		       const struct udlink_wire_notice *notice)
+int udlink_verbs_notify(struct udlink_channel *channel, const struct udlink_wire_notice *notice)
 {
-	return request_post((struct request){ .qp = lane->host, .notice = *notice },
-			    world.now + qp_rail(lane->host)->latency, notice_arrive);
+	return request_post((struct request){ .qp = qp_of(channel), .notice = *notice },
+			    world.now + qp_rail(qp_of(channel))->latency, notice_arrive);
 }
 
-int udlink_host_expose(struct udlink_proto *proto, struct udlink_piece *piece, u64 *address,
-		       u32 *key)
+int udlink_verbs_expose(struct udlink_piece *piece, u64 *address, u32 *key)
 {
 	CHECK(window_of(piece)->pinned && !window_of(piece)->key);
 	*address = 0;
@@ -218,48 +249,51 @@ static void revocation_end(void *argument)
 {
 	struct request *request = argument;
 
-	if (!request->qp->lane || request->qp->failed)
+	if (!request->qp->channel || request->qp->failed)
 		return;
 	window_of(request->piece)->key = 0;
-	node_wake(request->qp->node, world.now);
-	udlink_piece_done(request->piece);
+	qp_complete(request->qp, (struct udlink_verbs_event){ UDLINK_VERBS_DONE, request->piece });
 }
 
-int udlink_host_revoke(struct udlink_proto *proto, struct udlink_piece *piece)
+int udlink_verbs_revoke(struct udlink_piece *piece)
 {
-	return request_post((struct request){ piece->lane->host, piece }, world.now + US,
+	return request_post((struct request){ qp_of(piece->channel), piece }, world.now + US,
 			    revocation_end);
+}
+
+static void piece_copy(const struct udlink_piece *piece, const struct udlink_piece *source)
+{
+	struct receive *receive = container_of(piece->buffer, struct receive, inner.buffer);
+	struct range *range = world_alloc(sizeof(*range));
+
+	CHECK(source->buffer == &ledger_find(&receive->inner.message->envelope)->send.buffer);
+	CHECK(source->offset == piece->offset && source->length == piece->length);
+	*range = (struct range){ piece->offset, piece->offset + piece->length, receive->fetched };
+	receive->fetched = range;
 }
 
 static void read_end(void *argument)
 {
 	struct request *request = argument;
-	struct udlink_piece *piece = request->piece, *source;
 	struct qp *far = request_run(request);
-	struct range *range;
+	struct udlink_piece *source;
 
 	if (!far)
 		return;
-	source = &far->lane->pieces[piece->slot];
+	source = &far->channel->pieces[request->piece->index];
 	if (!request->key || window_of(source)->key != request->key) {
-		qp_report_failure(request->qp);
+		qp_fail(request->qp, 0);
 		return;
 	}
-	if (!world.lawless) {
-		CHECK(source->out->owner == receive_of(piece)->message);
-		CHECK(source->offset == piece->offset && source->length == piece->length);
-		range = world_alloc(sizeof(*range));
-		*range = (struct range){ piece->offset, piece->offset + piece->length,
-					 receive_of(piece)->fetched };
-		receive_of(piece)->fetched = range;
-	}
-	udlink_piece_done(piece);
+	if (!world.lawless)
+		piece_copy(request->piece, source);
+	qp_complete(request->qp, (struct udlink_verbs_event){ UDLINK_VERBS_DONE, request->piece });
 }
 
 /* The data takes its time on the source's link. */
-int udlink_host_fetch(struct udlink_proto *proto, struct udlink_piece *piece, u64 address, u32 key)
+int udlink_verbs_read(struct udlink_piece *piece, u64 address, u32 key)
 {
-	struct qp *qp = piece->lane->host, *far = qp_far_end(qp);
+	struct qp *qp = qp_of(piece->channel), *far = qp_far_end(qp);
 	u64 done_at = world.now;
 
 	CHECK(window_of(piece)->pinned);

@@ -3,20 +3,10 @@
 #include "sim.h"
 
 #define DEEP		100000
-#define LONGEST_CHAIN	16
 
 static struct node *plain_node(void)
 {
 	return node_create((struct node_options){});
-}
-
-static u64 total(enum udlink_stat stat)
-{
-	u64 sum = 0;
-
-	for (u32 i = 0; i < world.node_count; i++)
-		sum += world.nodes[i]->stats[stat];
-	return sum;
 }
 
 static void ping_pong_is_one_packet_each_way_and_allocates_nothing(void)
@@ -27,13 +17,21 @@ static void ping_pong_is_one_packet_each_way_and_allocates_nothing(void)
 	for (u32 i = 0; i < 1100; i++) {
 		if (i == 100) {
 			packets = a->packets_sent + b->packets_sent;
-			allocations = a->allocations + b->allocations;
+			allocations = a->account.allocations + b->account.allocations;
 		}
 		exchange(a, b, i % 2 ? 64 : 2000);
 		exchange(b, a, i % 2 ? 64 : 2000);
 	}
 	CHECK(a->packets_sent + b->packets_sent == packets + 2000);
-	CHECK(a->allocations + b->allocations == allocations);
+	CHECK(a->account.allocations + b->account.allocations == allocations);
+}
+
+static void send_in_batch(struct node *from, struct node *to, u64 tag, bool more)
+{
+	struct message *message = message_create(from, to, tag, 8);
+
+	message->more = more;
+	message_send(message);
 }
 
 static void batch_shares_packets(void)
@@ -45,9 +43,19 @@ static void batch_shares_packets(void)
 	world_settle();
 	packets = a->packets_sent;
 	for (u32 i = 0; i < 64; i++)
-		send_tagged(a, b, i, 8);
+		send_in_batch(a, b, i, i < 63);
 	world_settle();
-	CHECK(a->packets_sent == packets + 1 && b->stats[UDLINK_STAT_UNEXPECTED] == 64);
+	CHECK(a->packets_sent == packets + 1 && b->stats[UDLINK_C_UNEXPECTED_MESSAGES] == 64);
+}
+
+static void idle_peers_that_were_added_have_no_timer(void)
+{
+	struct node *a = plain_node(), *b = plain_node();
+
+	node_insert(b, a);
+	exchange(a, b, 8);
+	exchange(b, a, SZ_1M);
+	world_settle();
 	CHECK(a->deadline == UDLINK_NEVER && b->deadline == UDLINK_NEVER);
 }
 
@@ -59,15 +67,15 @@ static void bursts_of_tiny_messages_allocate_nothing(void)
 
 	for (u32 burst = 0; burst < 200; burst++) {
 		if (burst == 40)
-			allocations = a->allocations + b->allocations;
+			allocations = a->account.allocations + b->account.allocations;
 		for (u32 i = 0; i < 80; i++) {
 			post_tagged(b, a, i, 8);
-			send_tagged(a, b, i, 8);
+			send_in_batch(a, b, i, i < 79);
 		}
 		world_run(20 * US);
 	}
 	world_settle();
-	CHECK(world.delivered == 200 * 80 && a->allocations + b->allocations == allocations);
+	CHECK(world.delivered == 200 * 80 && a->account.allocations + b->account.allocations == allocations);
 }
 
 static void lossless_link_with_stalls_needs_no_retransmission(void)
@@ -81,8 +89,8 @@ static void lossless_link_with_stalls_needs_no_retransmission(void)
 		(chance(500) ? a : b)->stalled_until = world.now + random_below(80 * MS);
 		world_run(100 * MS);
 	}
-	CHECK(!receive->op.status && total(UDLINK_STAT_PROBES));
-	CHECK(!total(UDLINK_STAT_RETRANSMITS) && !total(UDLINK_STAT_DUPLICATES));
+	CHECK(!receive->op.status && world_total(UDLINK_C_PROBES));
+	CHECK(!world_total(UDLINK_C_RETRANSMITS) && !world_total(UDLINK_C_RX_DUPLICATES));
 }
 
 /* The long run goes past 4 GiB. */
@@ -140,34 +148,30 @@ static void unexpected_segments_of_three_senders_interleave(void)
 	for (u32 i = 0; i < 60; i++)
 		send_tagged(senders[i % 3], hub, 1, 5000 + random_below(20000));
 	world_settle();
-	CHECK(hub->stats[UDLINK_STAT_UNEXPECTED] == 60 && total(UDLINK_STAT_EAGER) == 60);
+	CHECK(hub->stats[UDLINK_C_UNEXPECTED_MESSAGES] == 60 && world_total(UDLINK_C_EAGER_MESSAGES) == 60);
 	for (u32 i = 0; i < 60; i++)
 		CHECK(!post_tagged(hub, senders[i / 20], 1, SZ_32K)->op.status);
 }
 
 static struct receive *ask_for(struct message *message)
 {
-	struct receive *receive = receive_create(message->to, NULL, message->envelope.tag,
-						 message->envelope.length);
-
-	receive->message = message;
-	return receive_post(receive);
+	return post_tagged(message->to, NULL, message->envelope.tag, message->envelope.length);
 }
 
 static void flood_is_bounded_and_its_last_message_can_be_had(void)
 {
 	const u32 count = 131072;
-	struct node *a = plain_node(), *b = plain_node();
+	struct node *a = node_create((struct node_options){ .memory = 2 * SZ_256M });
+	struct node *b = plain_node();
 	struct message **messages = world_alloc(count * sizeof(*messages));
 	struct receive *last;
 
 	for (u32 i = 0; i < count; i++)
 		messages[i] = send_tagged(a, b, i, 1000);
-	RUN_UNTIL(b->stats[UDLINK_STAT_UNEXPECTED] == count, 10 * SECOND);
-	CHECK(b->proto.budgets[UDLINK_CREDIT_BYTES].held <=
-	      UDLINK_PROTO_BUDGET + UDLINK_WIRE_BYTE_CREDIT);
-	CHECK(b->peak_memory <= UDLINK_PROTO_BUDGET + 512 * count);
-	sim_note("%u messages of 1000 bytes take %llu MiB", count, b->peak_memory >> 20);
+	RUN_UNTIL(b->stats[UDLINK_C_UNEXPECTED_MESSAGES] == count, 10 * SECOND);
+	CHECK(b->transfer.kept_bytes <= UDLINK_TRANSFER_BUDGET + UDLINK_WIRE_BYTE_CREDIT);
+	CHECK(b->account.peak <= UDLINK_TRANSFER_BUDGET + 512 * count);
+	sim_note("%u messages of 1000 bytes take %llu MiB", count, b->account.peak >> 20);
 
 	last = ask_for(messages[count - 1]);
 	RUN_UNTIL(!last->op.status, MS);
@@ -177,28 +181,21 @@ static void flood_is_bounded_and_its_last_message_can_be_had(void)
 	CHECK(world.delivered == count);
 }
 
-static void senders_wait_past_the_cap_but_grants_do_not(void)
+static void senders_wait_past_the_bound_but_grants_do_not(void)
 {
-	struct node *a = node_create((struct node_options){ .announcements = 100 });
-	struct node *b = node_create((struct node_options){ .announcements = 100 });
+	struct node *a = plain_node(), *b = node_create((struct node_options){ .memory = SZ_1M });
 	struct message *large = send_tagged(a, b, 2, SZ_1M);
 
 	world.weather.loss = 200;
-	for (u32 i = 0; i < 1000; i++) {
+	for (u32 i = 0; i < 10000; i++)
 		send_tagged(a, b, 1, 8);
-		send_tagged(b, a, 1, 8);
-	}
 	world_run(100 * SECOND);
-	CHECK(b->stats[UDLINK_STAT_UNEXPECTED] >= 100 && a->stats[UDLINK_STAT_CREDIT_WAITS]);
-	CHECK(b->stats[UDLINK_STAT_UNEXPECTED] <= 100 + UDLINK_WIRE_MESSAGE_CREDIT);
+	CHECK(b->stats[UDLINK_C_UNEXPECTED_MESSAGES] >= 1000 && a->stats[UDLINK_C_CREDIT_WAITS]);
+	CHECK(b->stats[UDLINK_C_UNEXPECTED_MESSAGES] < 10000 && !b->account.refusals);
 
 	post_tagged(b, a, 2, SZ_1M);
 	RUN_UNTIL(!large->op.status, 5 * SECOND);
-	for (u32 i = 0; i < 1000; i++) {
-		post_tagged(a, b, 1, 8);
-		post_tagged(b, a, 1, 8);
-	}
-	RUN_UNTIL(!world.undelivered, 5 * SECOND);
+	traffic_drain();
 }
 
 static void handler_messages_pass_a_full_budget(void)
@@ -213,61 +210,45 @@ static void handler_messages_pass_a_full_budget(void)
 		message_send(message);
 	}
 	world_run(SECOND);
-	CHECK(b->proto.budgets[UDLINK_CREDIT_BYTES].held <= SZ_64K + UDLINK_WIRE_BYTE_CREDIT);
+	CHECK(b->transfer.kept_bytes <= SZ_64K + UDLINK_WIRE_BYTE_CREDIT);
 	b->stopped = false;
 	node_wake(b, world.now);
 	RUN_UNTIL(world.delivered == 900, SECOND);
 }
 
-/* The most keys that one lookup compares. */
-static u32 longest_chain(const struct udlink_keys *table)
+/* Return: how many of a stream of 20,000-byte messages were announced. */
+static u64 announced_beside(u32 idle_peers)
 {
-	u32 longest = 0, length;
+	struct node *hub = plain_node(), *active = plain_node(), *idle;
+	u64 announced;
 
-	for (u32 i = 0; i < BIT(table->bits); i++) {
-		length = 0;
-		for (struct hlist_node *node = table->buckets[i].first; node; node = node->next)
-			length++;
-		longest = max(longest, length);
+	for (u32 i = 0; i < idle_peers; i++) {
+		idle = plain_node();
+		for (u32 j = 0; j < 4; j++)
+			exchange(idle, hub, 10000);
 	}
-	return longest;
+	world_run(SECOND);
+	for (u32 i = 0; i < 40; i++)
+		send_tagged(active, hub, 1, 20000);
+	world_run(SECOND);
+	announced = active->stats[UDLINK_C_RENDEZVOUS_MESSAGES];
+	traffic_drain();
+	world_end();
+	return announced;
 }
 
-static void deep_queues_are_matched_in_a_few_steps(void)
+static void idle_peers_do_not_shrink_eager_credit(void)
 {
-	struct node *a = plain_node(), *b = plain_node();
-	struct message **messages = world_alloc(DEEP * sizeof(*messages));
+	u64 alone = announced_beside(0), crowded = announced_beside(2000);
 
-	for (u64 i = 0; i < DEEP; i++)
-		messages[i] = send_tagged(a, b, i << 32, 8);
-	world_settle();
-	CHECK(b->proto.unexpected.keys == 2 * DEEP);
-	CHECK(longest_chain(&b->proto.unexpected) <= LONGEST_CHAIN);
-	for (u32 i = DEEP; i--;)
-		CHECK(!ask_for(messages[i])->op.status);
-
-	for (u32 i = 0; i < DEEP; i++)
-		post_tagged(b, i % 4 ? NULL : a, i % 2 ? i : 0, 8);
-	CHECK(longest_chain(&b->proto.posted) <= LONGEST_CHAIN);
-}
-
-static void masked_receives_are_bounded(void)
-{
-	struct node *node = plain_node();
-	struct receive *receive;
-
-	for (u32 i = 0; i <= UDLINK_PROTO_MAX_MASKED; i++) {
-		receive = receive_create(node, NULL, 2 * i, 8);
-		receive->posted.filter.ignore = 1;
-		CHECK(receive_post(receive)->op.status ==
-		      (i < UDLINK_PROTO_MAX_MASKED ? PENDING : -ENOBUFS));
-	}
-	exchange(node, node, 8);
+	sim_note("of 40, %llu are announced alone and %llu beside 2,000 idle peers", alone, crowded);
+	CHECK(alone <= 1 && crowded <= 1);
 }
 
 const struct sim_case flow_cases[] = {
 	CASE(ping_pong_is_one_packet_each_way_and_allocates_nothing),
 	CASE(batch_shares_packets),
+	CASE(idle_peers_that_were_added_have_no_timer),
 	CASE(bursts_of_tiny_messages_allocate_nothing),
 	CASE(lossless_link_with_stalls_needs_no_retransmission),
 	CASE(very_long_message_arrives),
@@ -275,9 +256,8 @@ const struct sim_case flow_cases[] = {
 	CASE(slight_loss_costs_little),
 	CASE(unexpected_segments_of_three_senders_interleave),
 	CASE(flood_is_bounded_and_its_last_message_can_be_had),
-	CASE(senders_wait_past_the_cap_but_grants_do_not),
+	CASE(senders_wait_past_the_bound_but_grants_do_not),
 	CASE(handler_messages_pass_a_full_budget),
-	CASE(deep_queues_are_matched_in_a_few_steps),
-	CASE(masked_receives_are_bounded),
+	CASE(idle_peers_do_not_shrink_eager_credit),
 	{}
 };

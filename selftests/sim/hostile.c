@@ -49,7 +49,7 @@ static bool forge_from_outside(struct packet *packet)
 
 static u64 rejected(const struct node *node)
 {
-	return node->stats[UDLINK_STAT_MALFORMED] + node->stats[UDLINK_STAT_STALE];
+	return node->stats[UDLINK_C_RX_MALFORMED] + node->stats[UDLINK_C_RX_STALE];
 }
 
 static void outsider_gets_a_counter_and_no_more(void)
@@ -88,7 +88,7 @@ u64 lawless_round(bool (*forge)(struct packet *packet), u32 steps)
 		.mtu = UDLINK_WIRE_MIN_MTU << random_below(5),
 		.budget = SZ_64K,
 		.timeout = SECOND,
-		.lanes = 4,
+		.channels = 4,
 	};
 	struct node *nodes[] = { node_create(options), node_create(options) };
 	u64 malformed;
@@ -96,7 +96,7 @@ u64 lawless_round(bool (*forge)(struct packet *packet), u32 steps)
 	world.lawless = true;
 	world.weather = (struct weather){ 20, 20, 20, 100 * US, 20, 20 };
 	for (u32 i = 0; i < 4; i++)
-		node_peer(nodes[i / 2], nodes[i % 2]);
+		node_insert(nodes[i / 2], nodes[i % 2]);
 	world.intercept = forge;
 	if (chance(200)) {
 		post_tagged(nodes[1], NULL, U64_MAX, SZ_4M);
@@ -107,8 +107,8 @@ u64 lawless_round(bool (*forge)(struct packet *packet), u32 steps)
 
 	node_close(nodes[0]);
 	node_close(nodes[1]);
-	RUN_UNTIL(!nodes[0]->running && !nodes[1]->running, 10 * SECOND);
-	malformed = nodes[0]->stats[UDLINK_STAT_MALFORMED] + nodes[1]->stats[UDLINK_STAT_MALFORMED];
+	RUN_UNTIL(!nodes[0]->running && !nodes[1]->running, 30 * SECOND);
+	malformed = nodes[0]->stats[UDLINK_C_RX_MALFORMED] + nodes[1]->stats[UDLINK_C_RX_MALFORMED];
 	world_end();
 	return malformed;
 }
@@ -130,16 +130,16 @@ static void no_address_leads_to_a_management_qp(void)
 	struct udlink_wire_address address;
 	u32 handle;
 
-	udlink_proto_address(&b->proto, &address);
+	udlink_reliable_describe(&b->transfer.reliable, &address);
 	for (u32 qpn = 0; qpn < 2; qpn++) {
 		address.rail.qpn = cpu_to_be32(qpn);
-		CHECK(udlink_peer_insert(&a->proto, &address, &handle) == -EINVAL);
+		CHECK(udlink_peer_insert(&a->transfer.reliable, &address, &handle) == -EINVAL);
 	}
 
-	/* Nor can a known peer be moved by naming it with another place. */
+	/* Nor can a known peer be moved by naming it with another QP. */
 	exchange(a, b, 8);
 	address.rail = rail_address(a, 0);
-	CHECK(udlink_peer_insert(&a->proto, &address, &handle) == -EADDRINUSE);
+	CHECK(udlink_peer_insert(&a->transfer.reliable, &address, &handle) == -EADDRINUSE);
 }
 
 const struct sim_case hostile_cases[] = {

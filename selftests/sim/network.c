@@ -8,14 +8,27 @@
 #define LINK_HEADERS		64
 #define FIRST_QPN		100
 
-/* The QP number names the node, and the LID its rail. */
+/* The QP number names the node's place, and the LID its rail and how often it has moved. */
 struct udlink_wire_rail rail_address(const struct node *node, u32 rail)
 {
 	return (struct udlink_wire_rail){
-		.qpn = cpu_to_be32(FIRST_QPN + node->index),
-		.lid = cpu_to_be16(1 + rail),
+		.gid = { 0xfe, 0x80, [15] = 1 + rail },
+		.qpn = cpu_to_be32(FIRST_QPN + node->place),
+		.lid = cpu_to_be16(1 + rail + UDLINK_WIRE_RAILS * node->moves),
 		.link = UDLINK_WIRE_INFINIBAND,
 	};
+}
+
+void rail_cut(struct rail *rail, bool cut)
+{
+	rail->mute = cut;
+	rail->deaf = cut;
+}
+
+void node_cut(struct node *node, bool cut)
+{
+	for (u32 i = 0; i < node->options.rails; i++)
+		rail_cut(&node->rails[i], cut);
 }
 
 struct packet *packet_alloc(u32 size)
@@ -44,8 +57,7 @@ void packet_arrive(void *argument)
 	struct node *node = packet->to;
 	struct rail *rail = &node->rails[packet->rail];
 
-	node->overflows += rail->queued == RECEIVE_QUEUE;
-	if (!node->running || rail->cut || rail->queued == RECEIVE_QUEUE ||
+	if (!node->running || rail->deaf || rail->queued == RECEIVE_QUEUE ||
 	    packet->size > node->options.mtu) {
 		packet_free(packet);
 		return;
@@ -64,15 +76,15 @@ static void packet_weather(struct packet *packet, u64 delay)
 {
 	const struct weather *weather = &world.weather;
 
-	if (chance(weather->loss)) {
+	if (strikes(weather->loss)) {
 		packet_free(packet);
 		return;
 	}
-	if (chance(weather->duplication))
+	if (strikes(weather->duplication))
 		packet_deliver(packet_copy(packet),
-			       delay + random_below(weather->reorder_delay + 1));
-	if (chance(weather->reordering))
-		delay += random_below(weather->reorder_delay + 1);
+			       delay + weather_below(weather->reorder_delay + 1));
+	if (strikes(weather->reordering))
+		delay += weather_below(weather->reorder_delay + 1);
 	packet_deliver(packet, delay);
 }
 
@@ -81,44 +93,85 @@ static u64 rail_time(const struct rail *rail, u64 bytes)
 	return bytes * rail->ps_per_byte / 1000;
 }
 
-void *udlink_host_packet(struct udlink_proto *proto, u32 index)
+static void *network_packet(struct udlink_reliable *reliable, u32 index)
 {
-	struct node *node = node_of(proto);
+	struct node *node = node_of(reliable);
 	struct rail *rail = &node->rails[index];
 
-	CHECK(proto->rails[index].up);
+	CHECK(reliable->rails[index].up);
 	if (rail->busy_until <= world.now + rail_time(rail, SEND_QUEUE_BYTES))
 		return rail->buffer;
+	rail->full = true;
 	node_wake(node, rail->busy_until - rail_time(rail, SEND_QUEUE_BYTES / 2));
 	return NULL;
 }
 
-void udlink_host_transmit(struct udlink_proto *proto, u32 index,
-			  const struct udlink_wire_rail *to, u32 size)
+/* A route is a copy of the address, which shows if it is kept too long. */
+static void route_check(struct node *node, const struct udlink_wire_rail *to, void **route)
 {
-	u32 target = be32_to_cpu(to->qpn) - FIRST_QPN, far_rail = be16_to_cpu(to->lid) - 1;
-	struct node *node = node_of(proto);
+	if (!*route) {
+		*route = malloc(sizeof(*to));
+		CHECK(*route);
+		memcpy(*route, to, sizeof(*to));
+		node->routes++;
+	}
+	CHECK(!memcmp(*route, to, sizeof(*to)));
+}
+
+static void network_forget(struct udlink_reliable *reliable, void *route)
+{
+	node_of(reliable)->routes--;
+	free(route);
+}
+
+/* The node that has this address now, or NULL. */
+static struct node *node_at(const struct udlink_wire_rail *address, u32 rail)
+{
+	u32 place = be32_to_cpu(address->qpn) - FIRST_QPN;
+	struct node *node;
+
+	if (place >= world.node_count) {
+		CHECK(world.lawless);
+		return NULL;
+	}
+	for (node = world.nodes[place]; node->successor;)
+		node = node->successor;
+	return rail < node->options.rails && rail_address(node, rail).lid == address->lid ? node :
+											    NULL;
+}
+
+static void network_transmit(struct udlink_reliable *reliable, u32 index,
+			     const struct udlink_wire_rail *to, void **route, u32 size)
+{
+	u32 far_rail = (be16_to_cpu(to->lid) - 1U) % UDLINK_WIRE_RAILS;
+	struct node *node = node_of(reliable), *far = node_at(to, far_rail);
 	struct rail *rail = &node->rails[index];
 	struct packet *packet;
 
-	CHECK(size <= node->options.mtu && proto->rails[index].up);
+	CHECK(size <= node->options.mtu && reliable->rails[index].up);
+	if (route)
+		route_check(node, to, route);
 	rail->busy_until = max(rail->busy_until, world.now) + rail_time(rail, size + LINK_HEADERS);
 	rail->bytes_sent += size;
 	node->packets_sent++;
-	if (target >= world.node_count || far_rail >= world.nodes[target]->options.rails) {
-		CHECK(world.lawless);
-		return;
-	}
-	if (rail->cut)
+	if (!far || rail->mute)
 		return;
 
 	packet = packet_alloc(size);
 	packet->from = node;
-	packet->to = world.nodes[target];
+	packet->to = far;
 	packet->source = rail_address(node, index);
+	/* Within a subnet there is no GRH. */
+	memset(packet->source.gid, 0, sizeof(packet->source.gid));
 	packet->rail = far_rail;
 	packet->size = size;
 	memcpy(packet->bytes, rail->buffer, size);
 	if (!world.intercept || !world.intercept(packet))
 		packet_weather(packet, rail->busy_until - world.now + rail->latency);
 }
+
+const struct udlink_carrier_ops network_ops = {
+	.packet = network_packet,
+	.transmit = network_transmit,
+	.forget = network_forget,
+};

@@ -1,57 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A node: one endpoint, run in rounds as the kernel runs it. */
-#include <malloc.h>
-#include <stdlib.h>
-
+/*
+ * A node: one endpoint, run in rounds as the kernel runs it. It gets no progress
+ * that it has not asked for, so a forgotten wake-up shows as a hang.
+ */
 #include "sim.h"
 
 #define ROUND_PACKETS	64
-#define LINGER		(2 * SECOND)
+#define USUAL_MEMORY	SZ_256M
 
-struct node *node_of(struct udlink_proto *proto)
+struct node *node_of(struct udlink_reliable *reliable)
 {
-	return container_of(proto, struct node, proto);
+	return container_of(reliable, struct node, transfer.reliable);
 }
 
-void udlink_host_count(struct udlink_proto *proto, u32 rail, enum udlink_stat stat, s64 amount)
+/* Every call on the protocol from outside a round is between these two. */
+struct udlink_transfer *node_enter(struct node *node)
 {
-	struct node *node = node_of(proto);
-
-	CHECK(rail < node->options.rails);
-	node->stats[stat] += amount;
-	if (stat == UDLINK_STAT_EXPECTED || stat == UDLINK_STAT_UNEXPECTED)
-		model_arrival(node->receiving_from, node, stat == UDLINK_STAT_EXPECTED);
+	CHECK(node->running);
+	node->transfer.reliable.now = world.now;
+	return &node->transfer;
 }
 
-void *udlink_host_alloc(struct udlink_proto *proto, size_t size)
+void node_leave(struct node *node)
 {
-	struct node *node = node_of(proto);
-	void *memory;
-
-	if (chance(world.weather.no_memory))
-		return NULL;
-	memory = malloc(size);
-	CHECK(memory);
-	node->allocations++;
-	node->memory += malloc_usable_size(memory);
-	node->peak_memory = max(node->peak_memory, node->memory);
-	return memory;
-}
-
-void udlink_host_free(struct udlink_proto *proto, void *memory)
-{
-	node_of(proto)->memory -= malloc_usable_size(memory);
-	free(memory);
-}
-
-struct udlink_peer *udlink_host_alloc_peer(struct udlink_proto *proto)
-{
-	return udlink_host_alloc(proto, udlink_peer_size);
-}
-
-void udlink_host_free_peer(struct udlink_proto *proto, struct udlink_peer *peer)
-{
-	udlink_host_free(proto, peer);
+	if (node->transfer.reliable.due)
+		node_wake(node, world.now);
 }
 
 static struct packet *rail_take(struct rail *rail)
@@ -72,18 +45,29 @@ static u32 node_receive(struct node *node, u32 rail)
 	u32 count = 0;
 
 	for (; count < ROUND_PACKETS && (packet = rail_take(&node->rails[rail])); count++) {
-		node->receiving_from = packet->from;
-		udlink_proto_receive(&node->proto, world.now, rail, &packet->source,
-				     packet->bytes, packet->size);
-		node->receiving_from = NULL;
+		udlink_reliable_receive(&node->transfer.reliable, rail, &packet->source,
+					packet->bytes, packet->size);
 		packet_free(packet);
 	}
 	return count;
 }
 
+static void node_destroy(struct node *node)
+{
+	udlink_transfer_abandon(&node->transfer, -ESHUTDOWN);
+	udlink_transfer_destroy(&node->transfer);
+	CHECK(!node->account.used && !node->stats[UDLINK_C_PEERS] && !node->qps && !node->routes);
+	node->running = false;
+	for (u32 i = 0; i < node->options.rails; i++)
+		while (node->rails[i].queued)
+			packet_free(rail_take(&node->rails[i]));
+}
+
 static void node_run(void *argument)
 {
 	struct node *node = argument;
+	struct udlink_transfer *transfer;
+	bool has_room = false;
 	u32 packets = 0;
 
 	if (!node->running || node->run_at != world.now)
@@ -94,16 +78,21 @@ static void node_run(void *argument)
 		return;
 	}
 
-	for (u32 rail = 0; rail < node->options.rails; rail++)
+	transfer = node_enter(node);
+	for (u32 rail = 0; rail < node->options.rails; rail++) {
+		has_room |= node->rails[rail].full;
+		node->rails[rail].full = false;
 		packets += node_receive(node, rail);
-	if (!node->stopped && !node->proto.closing)
-		program_take_handlers(node);
-	node->deadline = udlink_proto_progress(&node->proto, world.now);
+	}
+	program_run(node);
+	if (transfer->reliable.due || has_room || world.now >= node->deadline)
+		node->deadline = udlink_transfer_progress(transfer);
+	program_run(node);
 
 	node->stalled_until = world.now + packets * node->options.packet_cost;
-	node_wake(node, packets ? world.now : node->deadline);
-	if (udlink_proto_closed(&node->proto))
-		node_crash(node);
+	node_wake(node, packets || transfer->reliable.due ? world.now : node->deadline);
+	if (udlink_transfer_closed(transfer))
+		node_destroy(node);
 }
 
 void node_wake(struct node *node, u64 time)
@@ -115,45 +104,66 @@ void node_wake(struct node *node, u64 time)
 	world_at(time, node_run, node);
 }
 
-void node_set_link(struct node *node, u32 rail, bool up)
+static void node_tell_link(struct node *node, u32 rail, bool up)
 {
 	struct udlink_wire_rail address = rail_address(node, rail);
 
-	node->rails[rail].cut = !up;
-	udlink_proto_set_rail(&node->proto, rail, &address, up);
-	node_wake(node, world.now);
+	udlink_reliable_set_rail(&node_enter(node)->reliable, rail, &address, up);
+	node_leave(node);
 }
 
-/* Start a new incarnation at the node's address. */
-void node_start(struct node *node)
+/* The port knows of this, unlike a cut. */
+void node_set_link(struct node *node, u32 rail, bool up)
+{
+	rail_cut(&node->rails[rail], !up);
+	node_tell_link(node, rail, up);
+}
+
+/* A subnet manager gives the node new LIDs. */
+void node_move(struct node *node)
+{
+	node->moves++;
+	for (u32 i = 0; i < node->options.rails; i++)
+		node_tell_link(node, i, node->transfer.reliable.rails[i].up);
+}
+
+static int node_start(struct node *node)
 {
 	const struct node_options *options = &node->options;
-	struct udlink_proto_config config = {
-		.incarnation = random_below(U64_MAX),
-		.secret = random_below(U64_MAX),
-		.timeout = options->timeout ?: 30 * SECOND,
-		.budget = options->budget ?: UDLINK_PROTO_BUDGET,
-		.announcements = options->announcements ?: UDLINK_PROTO_ANNOUNCEMENTS,
-		.eager_limit = UDLINK_PROTO_EAGER_LIMIT,
-		.mtu = options->mtu,
-		.lanes = options->lanes,
-		.lane_calm = options->lane_calm,
-	};
+	int err;
 
-	while (udlink_proto_init(&node->proto, &config))
-		CHECK(!node->memory);
-	INIT_LIST_HEAD(&node->posted);
-	INIT_LIST_HEAD(&node->unexpected);
-	node->flow_count = 0;
-	node->run_at = UDLINK_NEVER;
-	node->running = true;
-	for (u32 i = 0; i < options->rails; i++) {
-		udlink_proto_add_rail(&node->proto, RECEIVE_QUEUE, !options->no_rc);
-		node_set_link(node, i, true);
-	}
+	node->rc = (struct udlink_rc){
+		.account = &node->account,
+		.tallies = { &node->tally, &node->tally, &node->tally, &node->tally },
+		.rails = options->no_rc ? 0 : BIT(options->rails) - 1,
+		.calm = options->calm,
+	};
+	udlink_rc_init(&node->rc);
+	node->transfer = (struct udlink_transfer){
+		.reliable = {
+			.carrier = &network_ops,
+			.account = &node->account,
+			.tally = &node->tally,
+			/* The incarnation names the node. */
+			.incarnation = weather_below(U32_MAX) << 32 | node->index,
+			.secret = weather_below(U64_MAX),
+			.timeout = options->timeout ?: DEAD_PEER_TIME,
+			.mtu = options->mtu,
+			.has_rc = !options->no_rc,
+			.straight = !world.no_straight_path,
+		},
+		.ops = &program_ops,
+		.mover = &node->rc.mover,
+		.budget = options->budget ?: UDLINK_TRANSFER_BUDGET,
+		.eager_limit = UDLINK_TRANSFER_EAGER_LIMIT,
+	};
+	err = udlink_transfer_init(&node->transfer);
+	if (err)
+		udlink_transfer_destroy(&node->transfer);
+	return err;
 }
 
-/* An option of 0 has its usual value. Links carry 1 GB/s. */
+/* Links carry 1 GB/s. */
 struct node *node_create(struct node_options options)
 {
 	struct node *node = world_alloc(sizeof(*node));
@@ -161,73 +171,91 @@ struct node *node_create(struct node_options options)
 	options.rails = options.rails ?: 1;
 	options.mtu = options.mtu ?: UDLINK_WIRE_MAX_MTU;
 	node->options = options;
+	node->account.bound = options.memory ?: USUAL_MEMORY;
+	node->tally.port = &node->counters;
+	node->run_at = UDLINK_NEVER;
+	node->deadline = UDLINK_NEVER;
+	INIT_LIST_HEAD(&node->posted);
+
+	node->index = world.node_count++;
+	world.nodes = world_grow(world.nodes, node->index, sizeof(node));
+	world.nodes[node->index] = node;
+	node->place = node->index;
+	if (options.replaces) {
+		CHECK(!options.replaces->running);
+		options.replaces->successor = node;
+		node->place = options.replaces->place;
+		node->moves = options.replaces->moves;
+	}
+
+	while (node_start(node))
+		CHECK(!node->account.used && !node->account.refusals);
+	node->running = true;
+	udlink_rc_set_most(&node->rc, options.channels);
 	for (u32 i = 0; i < options.rails; i++) {
 		node->rails[i].latency = 10 * US;
 		node->rails[i].ps_per_byte = 1000;
 		node->rails[i].buffer = world_alloc(options.mtu);
 		INIT_LIST_HEAD(&node->rails[i].received);
+		udlink_reliable_add_rail(&node->transfer.reliable, RECEIVE_QUEUE, &node->tally);
+		node_set_link(node, i, true);
 	}
-
-	node->index = world.node_count++;
-	if (is_power_of_2(world.node_count))
-		world.nodes = reallocarray(world.nodes, 2 * world.node_count, sizeof(node));
-	CHECK(world.nodes);
-	world.nodes[node->index] = node;
-	node_start(node);
 	return node;
 }
 
-/* The process exits or is killed, and the kernel says goodbye for it. */
+/* The process exits or is killed, and the kernel goes on for it. */
 void node_close(struct node *node)
 {
-	udlink_proto_close(&node->proto, -ESHUTDOWN, world.now + LINGER);
+	drain_end(node);
+	node->ended = ledger_moment();
+	udlink_transfer_close(node_enter(node), -ESHUTDOWN);
 	node_wake(node, world.now);
 }
 
 /* The node vanishes without a word. */
 void node_crash(struct node *node)
 {
-	udlink_proto_close(&node->proto, -ESHUTDOWN, world.now);
-	udlink_proto_abandon(&node->proto);
-	udlink_proto_destroy(&node->proto);
-	CHECK(!node->memory && !node->stats[UDLINK_STAT_PEERS] && !node->qps);
-	node->running = false;
-	for (u32 i = 0; i < node->options.rails; i++)
-		while (node->rails[i].queued)
-			packet_free(rail_take(&node->rails[i]));
+	if (!node->ended)
+		node_close(node);
+	node->crashed = true;
+	node_enter(node);
+	node_destroy(node);
 }
 
-struct flow *node_flow(struct node *from, struct node *to)
+/* Adds the other's address as it is now. */
+void node_insert(struct node *node, struct node *other)
 {
-	struct flow **flows = from->flows, *flow;
-
-	if (to->index >= from->flow_count) {
-		from->flows = world_alloc(2 * (to->index + 1) * sizeof(flow));
-		for (u32 i = 0; i < from->flow_count; i++)
-			from->flows[i] = flows[i];
-		from->flow_count = 2 * (to->index + 1);
-	}
-	if (!from->flows[to->index]) {
-		flow = world_alloc(sizeof(*flow));
-		INIT_LIST_HEAD(&flow->unmatched);
-		INIT_LIST_HEAD(&flow->for_handlers);
-		from->flows[to->index] = flow;
-	}
-	return from->flows[to->index];
-}
-
-/* The first use inserts the other's address. */
-struct udlink_peer *node_peer(struct node *node, struct node *other)
-{
+	struct udlink_reliable *reliable = &node_enter(node)->reliable;
 	struct flow *flow = node_flow(node, other);
 	struct udlink_wire_address address;
 	int err;
 
-	while (!flow->inserted) {
-		udlink_proto_address(&other->proto, &address);
-		err = udlink_peer_insert(&node->proto, &address, &flow->handle);
-		CHECK(!err || err == -ENOMEM || world.lawless);
-		flow->inserted = err != -ENOMEM;
-	}
-	return udlink_peer_get(&node->proto, flow->handle);
+	udlink_reliable_describe(&other->transfer.reliable, &address);
+	do
+		err = udlink_peer_insert(reliable, &address, &flow->handle);
+	while (err == -ENOMEM && node->account.bound - node->account.used > SZ_64K);
+	CHECK(!err || err == -ENOMEM || world.lawless);
+	flow->inserted = !err;
+	node_leave(node);
+}
+
+/* The first use adds the peer. NULL if that fails. */
+struct udlink_stream *node_stream(struct node *node, struct node *other)
+{
+	struct flow *flow = node_flow(node, other);
+
+	if (!flow->inserted)
+		node_insert(node, other);
+	return flow->inserted ? udlink_stream_get(&node->transfer, flow->handle) : NULL;
+}
+
+void node_forget(struct node *node, struct node *other)
+{
+	struct flow *flow = node_flow(node, other);
+
+	if (!flow->inserted)
+		return;
+	flow->inserted = false;
+	udlink_stream_forget(udlink_stream_get(node_enter(node), flow->handle));
+	node_leave(node);
 }

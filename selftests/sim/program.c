@@ -1,27 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * The program on a node: its operations, its memory, and the check of every
- * completion and every byte against the model.
- */
+/* The program on a node, and the glue that the message service would be. It tells the ledger all. */
 #include "sim.h"
 
-/* A prime, so that no misplaced segment looks right. */
-#define PATTERN_PERIOD	65521
-
-static const u8 *pattern(const struct message *message, u64 offset)
+static struct node *sender_of(const struct udlink_stream *stream)
 {
-	static u8 table[PATTERN_PERIOD + UDLINK_WIRE_MAX_EAGER];
-	static bool filled;
+	u32 index = stream->peer.by_incarnation.key;
 
-	for (u64 i = 0; !filled && i < sizeof(table); i++)
-		table[i] = (i % PATTERN_PERIOD) * (i % PATTERN_PERIOD) * 2654435761U >> 21;
-	filled = true;
-	return &table[(message->envelope.immediate % PATTERN_PERIOD + offset) % PATTERN_PERIOD];
+	CHECK(index < world.node_count);
+	return world.nodes[index];
 }
 
 static struct operation operation_on(struct node *node)
 {
 	return (struct operation){ .node = node, .status = PENDING, .bad_from = U64_MAX };
+}
+
+static void record(u64 what, int status)
+{
+	world.history = digest(digest(digest(world.history, world.now), what), status);
 }
 
 static void operation_complete(struct operation *op, int status, u64 *pending)
@@ -31,48 +27,94 @@ static void operation_complete(struct operation *op, int status, u64 *pending)
 	--*pending;
 }
 
-/* The immediate data tells messages apart, and seeds their bytes. */
 struct message *message_create(struct node *from, struct node *to, u64 tag, u64 length)
 {
 	struct message *message = world_alloc(sizeof(*message));
 
 	message->op = operation_on(from);
 	message->to = to;
-	message->envelope = (struct udlink_envelope){
-		.tag = tag,
-		.immediate = random_below(U64_MAX),
-		.length = length,
-	};
-	INIT_LIST_HEAD(&message->handler_queue);
+	message->envelope = (struct udlink_envelope){ .tag = tag, .length = length };
+	message->send.buffer.length = length;
+	ledger_enter(message);
 	return message;
 }
 
+static void program_sent(struct udlink_send *send, int status)
+{
+	struct message *message = container_of(send, struct message, send);
+
+	operation_complete(&message->op, status, &world.pending_sends);
+	record(message->envelope.immediate, status);
+	ledger_send_ended(message, status);
+}
+
+static void program_failed(const struct udlink_outgoing *out, int status)
+{
+	struct message *message = world.messages[out->user_data];
+
+	CHECK(message->silent && !message->op.status && status < 0);
+	ledger_send_ended(message, status);
+}
+
+static void program_lost(struct udlink_stream *stream, int status)
+{
+	if (!world.lawless)
+		ledger_loss_event(node_of(stream->peer.reliable), sender_of(stream), status);
+}
+
+/* Return: 0 if the call takes the message. */
+static int message_submit(struct message *message, struct udlink_stream *stream)
+{
+	const struct udlink_envelope *envelope = &message->envelope;
+	bool plain = envelope->length <= UDLINK_WIRE_SHORT && !message->await_ack &&
+		     !(envelope->flags & UDLINK_ENVELOPE_ANSWERED);
+	u64 user_data = (u32)envelope->immediate;
+	struct udlink_outgoing *out;
+	int err = udlink_stream_admit(stream);
+
+	if (err)
+		return err;
+	if (!udlink_account_room(&message->op.node->account) && !udlink_stream_modest(stream))
+		return -EAGAIN;
+
+	message->silent &= plain;
+	if (plain && udlink_send_straight(stream, envelope, message_bytes(message, 0),
+					  message->silent ? &user_data : NULL, message->more)) {
+		ledger_sent(message);
+		program_sent(&message->send, 0);
+		return 0;
+	}
+
+	out = udlink_outgoing_alloc(stream, envelope);
+	if (!out)
+		return -ENOMEM;
+	if (out->data)
+		memcpy(out->data, message_bytes(message, 0), envelope->length);
+	out->send = message->silent ? NULL : &message->send;
+	out->silent = message->silent;
+	out->user_data = user_data;
+	out->await_ack = message->await_ack;
+	message->send.out = out;
+	ledger_sent(message);
+	udlink_outgoing_start(out);
+	if (message->silent)
+		program_sent(&message->send, 0);
+	return 0;
+}
+
+/* A message that the call refuses has its status at once: -EAGAIN or -ENOMEM if it may wait. */
 struct message *message_send(struct message *message)
 {
-	struct udlink_peer *peer = node_peer(message->op.node, message->to);
-	u64 length = message->envelope.length;
-	struct udlink_outgoing *out;
+	struct node *node = message->op.node;
+	struct udlink_stream *stream = node_stream(node, message->to);
+	int err;
 
-	if (udlink_peer_error(peer)) {
-		message->op.status = udlink_peer_error(peer);
-		return message;
-	}
-	do
-		out = udlink_outgoing_alloc(peer, length);
-	while (!out);
-
-	out->envelope = message->envelope;
-	out->owner = message;
-	out->await_ack = message->await_ack;
-	out->silent = message->silent;
-	if (out->data)
-		memcpy(out->data, pattern(message, 0), length);
-	message->out = out;
+	node_enter(node);
 	world.pending_sends++;
-	world.undelivered++;
-	model_sent(message);
-	udlink_outgoing_start(out);
-	node_wake(message->op.node, world.now);
+	err = stream ? message_submit(message, stream) : -ENOMEM;
+	if (err)
+		program_sent(&message->send, err);
+	node_leave(node);
 	return message;
 }
 
@@ -81,32 +123,13 @@ struct message *send_tagged(struct node *from, struct node *to, u64 tag, u64 len
 	return message_send(message_create(from, to, tag, length));
 }
 
-static void message_deliver(struct message *message)
+void message_cancel(struct message *message)
 {
-	CHECK(!message->delivered);
-	message->delivered = true;
-	world.undelivered--;
-	world.delivered++;
-}
-
-void udlink_host_sent(struct udlink_proto *proto, void *owner, int status)
-{
-	struct message *message = owner;
-
-	operation_complete(&message->op, status, &world.pending_sends);
-	if (world.lawless)
+	if (message->op.status != PENDING)
 		return;
-	if (!status && message->envelope.flags & UDLINK_ENVELOPE_SYNC)
-		CHECK(message->matched);
-	if (status == -EFAULT)
-		CHECK(message->op.bad_from < message->envelope.length);
-
-	/* A send that fails before its admission must never be seen. */
-	if (status && !message->out->admitted && !(proto->closing && message->silent)) {
-		list_del_init(&message->queue);
-		list_del_init(&message->handler_queue);
-		world.undelivered--;
-	}
+	node_enter(message->op.node);
+	udlink_outgoing_cancel(message->send.out);
+	node_leave(message->op.node);
 }
 
 struct receive *receive_create(struct node *node, struct node *source, u64 tag, u64 capacity)
@@ -115,25 +138,105 @@ struct receive *receive_create(struct node *node, struct node *source, u64 tag, 
 
 	receive->op = operation_on(node);
 	receive->source = source;
+	receive->tag = tag;
 	receive->unwritten = U64_MAX;
-	receive->posted.filter.tag = tag;
-	receive->posted.filter.source = source ? node_peer(node, source) : NULL;
-	receive->posted.capacity = capacity;
+	receive->inner.buffer.length = capacity;
+	receive->inner.buffer.writable = true;
 	INIT_LIST_HEAD(&receive->queue);
 	return receive;
+}
+
+/* Return: false if its source cannot be added. */
+static bool receive_prepare(struct receive *receive)
+{
+	struct udlink_stream *source = NULL;
+
+	if (receive->source) {
+		source = node_stream(receive->op.node, receive->source);
+		if (!source)
+			return false;
+	}
+	receive->posted = ledger_moment();
+	receive->inner.source = source;
+	receive->inner.posted.filter = (struct udlink_filter){
+		.key.tag = receive->tag,
+		.key.source = source ? udlink_peer_slot(&source->peer) : UDLINK_MATCH_ANY,
+		.key.space = receive->space,
+		.ignore = receive->ignore,
+	};
+	return true;
+}
+
+static struct message *message_named(struct node *node, const struct udlink_stream *from,
+				     const struct udlink_envelope *envelope)
+{
+	struct message *message = ledger_find(envelope);
+
+	CHECK(message->op.node == sender_of(from) && message->to == node);
+	return message;
+}
+
+static void receive_complete(struct receive *receive, struct udlink_stream *from,
+			     const struct udlink_envelope *envelope, int status)
+{
+	struct node *node = receive->op.node;
+
+	operation_complete(&receive->op, status, &world.pending_receives);
+	list_del_init(&receive->queue);
+	if (world.lawless)
+		return;
+	record(envelope ? envelope->immediate : 0, status);
+	CHECK(envelope || status);
+	receive->from = from ? sender_of(from) : receive->source;
+	if (receive->from)
+		ledger_warned(receive->from, node, status);
+	if (envelope) {
+		receive->message = message_named(node, from, envelope);
+		ledger_seen(receive->message, receive, status);
+	}
+}
+
+static void program_received(struct udlink_receive *inner, struct udlink_stream *from,
+			     const struct udlink_envelope *envelope, int status)
+{
+	struct receive *receive = container_of(inner, struct receive, inner);
+
+	receive_complete(receive, from, envelope, status);
+	if (world.lawless)
+		return;
+	if (status == -EFAULT)
+		CHECK(receive->op.bad_from < min_t(u64, envelope->length, inner->buffer.length));
+	else if (status == -ECONNABORTED)
+		CHECK(receive->message->op.status < 0);
+	else if (!status)
+		CHECK(receive_holds(receive, receive->message));
+}
+
+static bool program_hand_over(struct udlink_receive *inner, struct udlink_stream *from,
+			      const struct udlink_envelope *envelope, const void *data)
+{
+	struct receive *receive = container_of(inner, struct receive, inner);
+	u64 length = min_t(u64, envelope->length, inner->buffer.length);
+
+	CHECK(!inner->in_place && length <= UDLINK_WIRE_SHORT);
+	if (receive->op.bad_from < length || strikes(300))
+		return false;
+	receive_complete(receive, from, envelope, 0);
+	CHECK(world.lawless || !memcmp(data, message_bytes(receive->message, 0), length));
+	return true;
 }
 
 struct receive *receive_post(struct receive *receive)
 {
 	struct node *node = receive->op.node;
-	int err;
+	int err = receive_prepare(receive) ? 0 : -ENOMEM;
 
 	world.pending_receives++;
-	model_post(receive);
-	err = udlink_posted_start(&node->proto, &receive->posted);
+	list_add_tail(&receive->queue, &node->posted);
+	err = err ?: udlink_receive_start(node_enter(node), &receive->inner);
 	if (err)
-		udlink_host_received(&node->proto, &receive->posted, NULL, err);
-	node_wake(node, world.now);
+		receive_complete(receive, NULL, NULL, err);
+	node_leave(node);
 	return receive;
 }
 
@@ -142,181 +245,140 @@ struct receive *post_tagged(struct node *node, struct node *source, u64 tag, u64
 	return receive_post(receive_create(node, source, tag, capacity));
 }
 
-static void check_envelope(const struct udlink_incoming *in, const struct message *message)
+/* Return: false if it has matched. */
+bool receive_cancel(struct receive *receive)
 {
-	struct udlink_wire_address source;
+	int err = udlink_receive_cancel(node_enter(receive->op.node), &receive->inner);
 
-	udlink_peer_address(in->peer, &source);
-	CHECK(source.rail.qpn == rail_address(message->op.node, 0).qpn);
-	CHECK(in->envelope.immediate == message->envelope.immediate);
-	CHECK(in->envelope.tag == message->envelope.tag);
-	CHECK(in->envelope.length == message->envelope.length);
-	CHECK(in->envelope.flags == message->envelope.flags);
+	CHECK(err ? !!receive->inner.message : receive->op.status == -ECANCELED);
+	node_leave(receive->op.node);
+	return !err;
+}
+
+static struct udlink_incoming *receive_probe(struct receive *receive)
+{
+	if (!receive_prepare(receive))
+		return NULL;
+	return udlink_receive_probe(node_enter(receive->op.node), &receive->inner.posted.filter);
 }
 
 /* Probe with the receive's filter, then claim what is found and take it. */
 void receive_claim(struct receive *receive, bool discard)
 {
-	struct udlink_proto *proto = &receive->op.node->proto;
-	struct udlink_incoming *in = udlink_match_probe(proto, &receive->posted.filter);
-	struct message *message = world.lawless ? NULL : model_probe(receive);
+	struct udlink_incoming *in = receive_probe(receive);
+	struct node *node = receive->op.node;
 	u32 claim;
+	int err;
 
-	CHECK(world.lawless || !in == !message);
 	if (!in)
 		return;
-	if (message) {
-		check_envelope(in, message);
-		model_take(message, discard ? NULL : receive);
-		if (discard)
-			message_deliver(message);
-	}
+	err = udlink_incoming_tell_break(in);
+	if (err && !world.lawless)
+		ledger_warned(sender_of(in->stream), node, err);
+	claim = err ? 0 : udlink_receive_claim(in);
+	if (!claim)
+		return;
 
-	claim = udlink_match_claim(in);
-	CHECK(udlink_match_probe(proto, &receive->posted.filter) != in);
-	world.pending_receives += !discard;
-	CHECK(udlink_match_claimed(proto, claim) == in);
-	udlink_match_take(in, discard ? NULL : &receive->posted);
-	CHECK(!udlink_match_claimed(proto, claim));
-	node_wake(receive->op.node, world.now);
+	CHECK(udlink_receive_probe(&node->transfer, &receive->inner.posted.filter) != in);
+	CHECK(udlink_receive_claimed(&node->transfer, claim) == in);
+	world.pending_receives++;
+	if (discard)
+		receive_complete(receive, in->stream, &in->envelope, 0);
+	udlink_receive_take(in, discard ? NULL : &receive->inner);
+	CHECK(!udlink_receive_claimed(&node->transfer, claim));
+	node_leave(node);
 }
 
-/* Lanes bring a run of pieces from the start, and packets everything from within that run. */
-static bool is_filled(const struct receive *receive, u64 length)
+/* Receive, with wildcards, whatever has arrived from @source or from all. Return: how many. */
+u32 sweep(struct node *node, struct node *source)
 {
-	const struct range *range = receive->fetched;
-	u64 fetched = 0;
+	struct receive wildcard = { .op.node = node, .source = source, .ignore = U64_MAX };
+	struct receive *receive;
+	u32 count = 0;
 
-	while (range) {
-		if (range->start == fetched) {
-			fetched = range->end;
-			range = receive->fetched;
-		} else {
-			range = range->next;
+	for (; wildcard.space < UDLINK_SPACE_HANDLER; wildcard.space++) {
+		for (; receive_probe(&wildcard); count++) {
+			receive = receive_create(node, source, 0, SZ_32M);
+			receive->space = wildcard.space;
+			receive->ignore = U64_MAX;
+			receive_post(receive);
 		}
 	}
-	if (!receive->written)
-		return fetched >= length;
-	return receive->unwritten <= fetched && receive->unwritten + receive->written == length;
+	return count;
 }
 
-static void check_receive(const struct receive *receive, const struct udlink_incoming *in)
+/* A node has one drain at a time. */
+void drain_start(struct node *node, struct node *to)
 {
-	const struct message *message = receive->message;
+	struct udlink_stream *stream = to ? node_stream(node, to) : NULL;
 
-	CHECK(!in == !message);
-	if (!in)
+	drain_end(node);
+	node->drain = (struct drain){ .to = stream ? to : NULL, .status = PENDING };
+	node->drain.started = ledger_moment();
+	udlink_drain_start(node_enter(node), &node->drain.inner, stream);
+	if (!node->drain.inner.left)
+		drain_end(node);
+	node_leave(node);
+}
+
+void drain_end(struct node *node)
+{
+	if (node->drain.status != PENDING)
 		return;
-	check_envelope(in, message);
-	CHECK(in->wanted == min(message->envelope.length, receive->posted.capacity));
-
-	if (receive->op.status == -EFAULT)
-		CHECK(receive->op.bad_from < in->wanted);
-	else if (receive->op.status == -ECONNABORTED)
-		CHECK(message->op.status < 0);
-	else if (!receive->op.status && (in->wanted > UDLINK_WIRE_SHORT || receive->posted.in_place))
-		CHECK(is_filled(receive, in->wanted));
-	else if (!receive->op.status && in->wanted)
-		CHECK(!memcmp(in->data, pattern(message, 0), in->wanted));
-	message_deliver(receive->message);
+	node->drain.status = udlink_drain_end(node_enter(node), &node->drain.inner);
+	ledger_drained(node);
 }
 
-void udlink_host_received(struct udlink_proto *proto, struct udlink_posted *posted,
-			  struct udlink_incoming *in, int status)
+static void drain_wake(void *argument)
 {
-	struct receive *receive = container_of(posted, struct receive, posted);
+	struct node *node = argument;
 
-	operation_complete(&receive->op, status, &world.pending_receives);
-	list_del_init(&receive->queue);
-	if (!world.lawless)
-		check_receive(receive, in);
-	if (in)
-		udlink_incoming_free(in);
+	if (!node->drain.inner.left)
+		drain_end(node);
 }
 
-void program_take_handlers(struct node *node)
+static void program_drained(struct udlink_transfer *transfer)
 {
-	struct udlink_wire_address source;
+	world_at(world.now, drain_wake, node_of(&transfer->reliable));
+}
+
+int drain(struct node *node, struct node *to, u64 timeout)
+{
+	u64 end = world.now + timeout;
+
+	drain_start(node, to);
+	while (node->drain.status == PENDING && world_step(end))
+		;
+	drain_end(node);
+	return node->drain.status;
+}
+
+static void handler_run(struct node *node, struct udlink_incoming *in, int status)
+{
+	struct message *message = message_named(node, in->stream, &in->envelope);
+
+	ledger_warned(message->op.node, node, status);
+	CHECK(status || !memcmp(in->data, message_bytes(message, 0), in->envelope.length));
+	record(in->envelope.immediate, status);
+	ledger_seen(message, NULL, status);
+}
+
+/* What the program does in each of its node's rounds. */
+void program_run(struct node *node)
+{
 	struct udlink_incoming *in;
-	struct message *message;
-	u32 index;
+	int err;
 
-	while ((in = udlink_handler_next(&node->proto))) {
-		if (!world.lawless) {
-			udlink_peer_address(in->peer, &source);
-			index = be32_to_cpu(source.rail.qpn) -
-				be32_to_cpu(rail_address(world.nodes[0], 0).qpn);
-			message = model_next_handler(world.nodes[index], node);
-			check_envelope(in, message);
-			CHECK(!memcmp(in->data, pattern(message, 0), in->envelope.length));
-			message_deliver(message);
-		}
+	while (!node->stopped && !node->ended && (in = udlink_handler_next(&node->transfer))) {
+		err = udlink_incoming_tell_break(in);
+		if (err && !world.lawless)
+			ledger_warned(sender_of(in->stream), node, err);
+		if (err && !in->error)
+			continue;
+		if (!world.lawless)
+			handler_run(node, in, in->error);
 		udlink_incoming_free(in);
 	}
-}
-
-static bool operation_wake(struct operation *op)
-{
-	op->faulting = false;
-	node_wake(op->node, world.now);
-	return op->status == PENDING;
-}
-
-static void message_resume(void *argument)
-{
-	struct message *message = argument;
-
-	if (operation_wake(&message->op))
-		udlink_outgoing_resume(message->out);
-}
-
-static void receive_resume(void *argument)
-{
-	struct receive *receive = argument;
-
-	if (operation_wake(&receive->op))
-		udlink_posted_resume(&receive->posted);
-}
-
-static int operation_access(struct operation *op, u64 end, void (*resume)(void *))
-{
-	CHECK(op->status == PENDING);
-	if (!op->faulting && chance(world.weather.page_faults)) {
-		if (chance(world.weather.no_memory))
-			return -ENOMEM;
-		op->faulting = true;
-		world_at(world.now + random_below(MS), resume, op);
-	}
-	if (op->faulting)
-		return -EAGAIN;
-	return end > op->bad_from ? -EFAULT : 0;
-}
-
-int udlink_host_read(struct udlink_proto *proto, void *owner, u64 offset, void *buffer, u32 size)
-{
-	struct message *message = owner;
-	int err = operation_access(&message->op, offset + size, message_resume);
-
-	CHECK(offset + size <= message->envelope.length);
-	if (!err && buffer)
-		memcpy(buffer, pattern(message, offset), size);
-	return err;
-}
-
-int udlink_host_write(struct udlink_proto *proto, struct udlink_posted *posted, u64 offset,
-		      const void *buffer, u32 size)
-{
-	struct receive *receive = container_of(posted, struct receive, posted);
-	int err = operation_access(&receive->op, offset + size, receive_resume);
-
-	CHECK(offset + size <= posted->capacity);
-	if (err || !buffer || world.lawless)
-		return err;
-	CHECK(!memcmp(buffer, pattern(receive->message, offset), size));
-	receive->unwritten = min(receive->unwritten, offset);
-	/* An eager message is written in one piece, and perhaps again. */
-	receive->written = size == posted->message->wanted ? size : receive->written + size;
-	return 0;
 }
 
 /* One message, from its send to its arrival. */
@@ -328,3 +390,12 @@ void exchange(struct node *from, struct node *to, u64 length)
 	RUN_UNTIL(receive->op.status != PENDING && message->op.status != PENDING, 600 * SECOND);
 	CHECK(!receive->op.status && !message->op.status);
 }
+
+const struct udlink_transfer_ops program_ops = {
+	.sent = program_sent,
+	.failed = program_failed,
+	.lost = program_lost,
+	.received = program_received,
+	.hand_over = program_hand_over,
+	.drained = program_drained,
+};

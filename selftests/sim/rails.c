@@ -25,7 +25,7 @@ static u64 stream_rate(const u32 *rail_rates, u32 rails, u32 depth)
 		RUN_UNTIL(world.undelivered < depth, 10 * SECOND);
 	}
 	RUN_UNTIL(!world.undelivered, 10 * SECOND);
-	CHECK(!a->stats[UDLINK_STAT_RETRANSMITS]);
+	CHECK(!a->stats[UDLINK_C_RETRANSMITS]);
 	rate = 1000ULL * STREAM_MESSAGES * SZ_1M / world.now;
 	world_end();
 	return rate;
@@ -69,7 +69,7 @@ static void slow_rail_does_not_change_the_order(void)
 		world_run(random_below(50 * US));
 	}
 	world_settle();
-	CHECK(world.delivered == 1000 && !a->stats[UDLINK_STAT_RETRANSMITS]);
+	CHECK(world.delivered == 1000 && !a->stats[UDLINK_C_RETRANSMITS]);
 	CHECK(a->rails[0].bytes_sent > SZ_64K && a->rails[1].bytes_sent > SZ_64K);
 }
 
@@ -101,15 +101,15 @@ static void pulled_rails_lose_nothing_and_return(void)
 			traffic_step(nodes, 2);
 		if (chance(500))
 			node_set_link(node, rail, false);
-		node->rails[rail].cut = true;
+		rail_cut(&node->rails[rail], true);
 		for (u32 i = 0; i < 10; i++)
 			traffic_step(nodes, 2);
 		if (pull % 4 == 0)
-			traffic_drain(nodes, 2);
+			traffic_drain();
 		node_set_link(node, rail, true);
 	}
-	traffic_drain(nodes, 2);
-	CHECK(nodes[0]->stats[UDLINK_STAT_FAILOVERS] && nodes[1]->stats[UDLINK_STAT_FAILOVERS]);
+	traffic_drain();
+	CHECK(nodes[0]->stats[UDLINK_C_FAILOVERS] && nodes[1]->stats[UDLINK_C_FAILOVERS]);
 	for (u32 i = 0; i < 4; i++)
 		check_rail_is_used(nodes[i / 2], nodes[!(i / 2)], i % 2);
 }
@@ -137,7 +137,7 @@ static void first_contact_needs_only_one_of_our_rails(void)
 		struct node *a = node_with_rails(2), *b = node_with_rails(2);
 
 		node_set_link(a, 0, !told);
-		a->rails[0].cut = true;
+		rail_cut(&a->rails[0], true);
 		exchange(a, b, 8);
 		exchange(b, a, SZ_1M);
 		CHECK(world.now < SECOND);

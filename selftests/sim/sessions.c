@@ -58,32 +58,34 @@ static void dead_node_fails_after_the_timeout(void)
 	node_crash(dead);
 	world_run(SECOND - MS);
 	CHECK(receive->op.status == PENDING);
-	world_run(SECOND / 8);
+	world_run(SECOND / 10 + MS);
 	CHECK(receive->op.status == -ETIMEDOUT);
 
 	CHECK(!post_tagged(node, dead, 1, 8)->op.status);
-	CHECK(post_tagged(node, dead, 1, 8)->op.status == -ETIMEDOUT);
-	world_settle();
+	receive = post_tagged(node, dead, 1, 8);
+	CHECK(receive->op.status == PENDING);
+	RUN_UNTIL(receive->op.status == -ETIMEDOUT, 2 * SECOND);
 }
 
-/* Only one side sees the partition, and then inserts the address again. */
+/* Only one side sees the partition. */
 static void peer_given_up_can_be_tried_again(void)
 {
 	struct node *a = plain_node(), *b = plain_node();
 	struct receive *receive;
 
+	node_insert(b, a);
 	exchange(a, b, 8);
 	world_settle();
 	receive = post_tagged(a, b, 1, 8);
-	b->rails[0].cut = true;
+	b->isolated = U64_MAX;
+	node_cut(b, true);
 	world_settle();
 	CHECK(receive->op.status == -ETIMEDOUT);
 
-	b->rails[0].cut = false;
-	node_flow(a, b)->inserted = false;
+	node_cut(b, false);
 	exchange(a, b, SZ_1M);
 	exchange(b, a, 8);
-	CHECK(b->stats[UDLINK_STAT_PEER_FAILURES] == 1);
+	CHECK(a->stats[UDLINK_C_PEER_FAILURES] == 1);
 }
 
 static void forgotten_peer_loses_its_handle_but_no_message(void)
@@ -93,8 +95,8 @@ static void forgotten_peer_loses_its_handle_but_no_message(void)
 	u32 handle = node_flow(a, b)->handle;
 
 	send_tagged(a, b, 1, SZ_1M);
-	udlink_peer_forget(node_peer(a, b));
-	CHECK(receive->op.status == -ECANCELED && !udlink_peer_get(&a->proto, handle));
+	node_forget(a, b);
+	CHECK(receive->op.status == -ECANCELED && !udlink_stream_get(&a->transfer, handle));
 	post_tagged(b, a, 1, SZ_1M);
 	exchange(b, a, 8);
 	world_settle();
@@ -111,7 +113,7 @@ static void departed_clients_do_not_pile_up(void)
 		node_close(client);
 		world_run(SECOND);
 	}
-	CHECK(!server->stats[UDLINK_STAT_PEERS] && server->proto.peer_count <= 32);
+	CHECK(!server->stats[UDLINK_C_PEERS] && server->transfer.reliable.peer_count <= 32);
 }
 
 static bool keep_copies(struct packet *packet)
@@ -132,22 +134,21 @@ static void restarted_peer_ignores_old_packets(void)
 	exchange(peer, node, 8);
 	world.intercept = NULL;
 	node_crash(peer);
-	node_start(peer);
-
 	lost = send_tagged(node, peer, 1, SZ_1M);
+	peer = node_create((struct node_options){ .replaces = peer });
 	world_run(MS);
 	CHECK(lost->op.status == -ECONNRESET);
-	list_del_init(&lost->queue);
-	node_flow(node, peer)->inserted = false;
 	exchange(node, peer, 8);
 
-	/* The model would object to any message that came of these. */
-	for (u32 i = 0; i < script.kept_count; i++)
+	/* The ledger would object to any message that came of these. */
+	for (u32 i = 0; i < script.kept_count; i++) {
+		script.kept[i]->to = script.kept[i]->to->successor ?: node;
 		packet_deliver(script.kept[i], i * US);
+	}
 	exchange(node, peer, 50000);
 	exchange(peer, node, 50000);
-	CHECK(node->stats[UDLINK_STAT_STALE] + peer->stats[UDLINK_STAT_STALE] >= script.kept_count);
-	CHECK(node->stats[UDLINK_STAT_PEERS] == 1 && peer->stats[UDLINK_STAT_PEERS] == 1);
+	CHECK(world_total(UDLINK_C_RX_STALE) >= script.kept_count);
+	CHECK(node->stats[UDLINK_C_PEERS] == 1 && peer->stats[UDLINK_C_PEERS] == 1);
 }
 
 static bool strike_one(struct packet *packet)
@@ -182,8 +183,8 @@ static void open_with_mishap(u32 index, enum mishap mishap, bool both, u64 lengt
 	world_settle();
 
 	CHECK(script.countdown > OPENING_PACKETS && !world.undelivered);
-	CHECK(a->stats[UDLINK_STAT_PEERS] == 1 && !a->stats[UDLINK_STAT_PEER_FAILURES]);
-	CHECK(b->stats[UDLINK_STAT_PEERS] == 1 && !b->stats[UDLINK_STAT_PEER_FAILURES]);
+	CHECK(a->stats[UDLINK_C_PEERS] == 1 && !a->stats[UDLINK_C_PEER_FAILURES]);
+	CHECK(b->stats[UDLINK_C_PEERS] == 1 && !b->stats[UDLINK_C_PEER_FAILURES]);
 	world_end();
 }
 
@@ -244,7 +245,7 @@ static void injected_messages_outlive_their_sender(void)
 	for (u32 i = 0; i < 100; i++)
 		post_tagged(b, NULL, i, 2000);
 	world_settle();
-	CHECK(world.delivered == 100 && !a->running && a->stats[UDLINK_STAT_RENDEZVOUS]);
+	CHECK(world.delivered == 100 && !a->running && a->stats[UDLINK_C_RENDEZVOUS_MESSAGES]);
 }
 
 static void close_is_bounded_when_the_peer_is_dead(void)
@@ -256,7 +257,7 @@ static void close_is_bounded_when_the_peer_is_dead(void)
 	send_tagged(a, b, 1, 8);
 	world_run(MS);
 	node_close(a);
-	RUN_UNTIL(!a->running, 3 * SECOND);
+	RUN_UNTIL(!a->running, DEAD_PEER_TIME + DEAD_PEER_TIME / 10);
 }
 
 static void close_in_mid_transfer_fails_the_other_side(void)
@@ -288,14 +289,15 @@ static void other_version_is_a_clear_error(void)
 	struct message *message;
 	u32 handle;
 
-	udlink_proto_address(&b->proto, &address);
+	udlink_reliable_describe(&b->transfer.reliable, &address);
 	address.version++;
-	CHECK(udlink_peer_insert(&a->proto, &address, &handle) == -EPROTONOSUPPORT);
+	CHECK(udlink_peer_insert(&a->transfer.reliable, &address, &handle) == -EPROTONOSUPPORT);
 
+	b->isolated = U64_MAX;
 	world.intercept = raise_version;
 	message = send_tagged(a, b, 1, SZ_1M);
 	world_run(MS);
-	CHECK(message->op.status == -EPROTONOSUPPORT && b->stats[UDLINK_STAT_BAD_VERSION]);
+	CHECK(message->op.status == -EPROTONOSUPPORT && b->stats[UDLINK_C_RX_BAD_VERSION]);
 }
 
 const struct sim_case session_cases[] = {

@@ -15,17 +15,29 @@ typedef __u8 u8;
 typedef __u16 u16;
 typedef __u32 u32;
 typedef __u64 u64;
+typedef __s8 s8;
 typedef __s16 s16;
 typedef __s32 s32;
 typedef __s64 s64;
 
 #define __packed	__attribute__((packed))
+#define __must_check	__attribute__((warn_unused_result))
+#define noinline	__attribute__((__noinline__))
+#define __percpu
+#define __user
+
+#define likely(condition)		__builtin_expect(!!(condition), 1)
+#define unlikely(condition)		__builtin_expect(!!(condition), 0)
+#define WRITE_ONCE(place, value)	((place) = (value))
+#define this_cpu_add(counter, delta)	((counter) += (delta))
+#define ARRAY_SIZE(array)		(sizeof(array) / sizeof((array)[0]))
 
 #define U16_MAX		((u16)~0U)
 #define U32_MAX		(~0U)
 #define U64_MAX		(~0ULL)
 #define BIT(n)		(1UL << (n))
 #define BIT_ULL(n)	(1ULL << (n))
+#define GENMASK(high, low)	(BIT((high) + 1) - BIT(low))
 
 #define SZ_4K		0x1000
 #define SZ_16K		0x4000
@@ -36,6 +48,7 @@ typedef __s64 s64;
 #define SZ_1M		0x100000
 #define SZ_4M		0x400000
 #define SZ_32M		0x2000000
+#define SZ_256M		0x10000000
 
 #define NSEC_PER_USEC	1000L
 #define NSEC_PER_MSEC	1000000L
@@ -69,6 +82,11 @@ static inline u64 div_u64(u64 dividend, u32 divisor)
 static inline bool is_power_of_2(u64 n)
 {
 	return __builtin_popcountll(n) == 1;
+}
+
+static inline int ilog2(u64 n)
+{
+	return 63 - __builtin_clzll(n);
 }
 
 /* @n is above 1. */

@@ -3,6 +3,9 @@
 #ifndef SIM_SHIM_LIST_H
 #define SIM_SHIM_LIST_H
 
+/* The entries that loops have visited, which is what a search costs. */
+extern u64 sim_steps;
+
 struct list_head {
 	struct list_head *next, *prev;
 };
@@ -69,14 +72,15 @@ static inline void list_splice_init(struct list_head *list, struct list_head *he
 }
 
 #define list_first_entry(head, type, member)	container_of((head)->next, type, member)
-#define list_next_entry(at, member)	list_first_entry(&(at)->member, typeof(*(at)), member)
+#define list_next_entry(at, member) \
+	(sim_steps++, list_first_entry(&(at)->member, typeof(*(at)), member))
 #define list_first_entry_or_null(head, type, member) \
 	(list_empty(head) ? NULL : list_first_entry(head, type, member))
 
 #define list_for_each_entry(at, head, member)					\
 	for (struct list_head *link_ = (head)->next;				\
 	     link_ != (head) && (at = container_of(link_, typeof(*at), member));	\
-	     link_ = link_->next)
+	     link_ = link_->next, sim_steps++)
 
 #define list_for_each_entry_safe(at, after, head, member)			\
 	for (at = list_first_entry(head, typeof(*at), member);			\
@@ -134,7 +138,7 @@ static inline void hlist_del(struct hlist_node *node)
 #define hlist_for_each_entry(at, head, member)					\
 	for (struct hlist_node *node_ = (head)->first;				\
 	     node_ && (at = container_of(node_, typeof(*at), member));		\
-	     node_ = node_->next)
+	     node_ = node_->next, sim_steps++)
 
 #define hlist_for_each_entry_safe(at, after, head, member)			\
 	for (struct hlist_node *node_ = (head)->first;				\

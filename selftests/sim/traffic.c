@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Random programs on random fabrics, checked against the model. */
+/* Random programs on random fabrics, judged by the ledger. */
 #include "sim.h"
 
 #define ROUND_MESSAGES	2000
@@ -30,7 +30,7 @@ static u64 random_tag(void)
 	return bits << 62 | bits >> 2;
 }
 
-static void random_send(struct node *from, struct node *to)
+struct message *random_message(struct node *from, struct node *to)
 {
 	struct message *message = message_create(from, to, random_tag(), random_length());
 	struct udlink_envelope *envelope = &message->envelope;
@@ -46,64 +46,69 @@ static void random_send(struct node *from, struct node *to)
 		envelope->flags |= UDLINK_ENVELOPE_IMMEDIATE;
 	if (chance(50))
 		envelope->flags |= UDLINK_ENVELOPE_SYNC;
+	if (chance(50))
+		envelope->flags |= UDLINK_ENVELOPE_DELIVERED;
 	message->await_ack = chance(100);
-	if (chance(20))
-		message->op.bad_from = random_below(envelope->length + 1);
-
-	message_send(message);
-	if (chance(10) && message->op.status == PENDING)
-		CHECK(!udlink_outgoing_cancel(message->out));
+	message->silent = chance(400);
+	message->more = chance(200);
+	return message;
 }
 
-static void random_receive(struct node *node, struct node *source)
+struct receive *random_receive(struct node *node, struct node *source)
 {
-	struct receive *receive = receive_create(node, chance(500) ? source : NULL, random_tag(),
+	struct receive *receive = receive_create(node, source, random_tag(),
 						 chance(900) ? SZ_32M : random_length());
-	struct udlink_filter *filter = &receive->posted.filter;
 
 	if (chance(100)) {
-		filter->space = UDLINK_SPACE_UNTAGGED;
-		filter->tag = 0;
+		receive->space = UDLINK_SPACE_UNTAGGED;
+		receive->tag = 0;
 	} else if (chance(300)) {
-		filter->ignore = chance(300) ? U64_MAX : random_tag();
+		receive->ignore = chance(300) ? U64_MAX : random_tag();
 	}
 	if (chance(20))
 		receive->op.bad_from = random_length();
-	receive->posted.in_place = chance(100);
+	receive->inner.in_place = chance(100);
+	return receive;
+}
 
-	if (chance(100))
-		receive_claim(receive, chance(300));
-	else
-		receive_post(receive);
+static void cancel_some_send(void)
+{
+	message_cancel(world.messages[world.message_count - 1 -
+				      random_below(min(world.message_count, 1U << random_below(8)))]);
 }
 
 static bool cancel_oldest(struct node *node)
 {
-	struct receive *receive = list_first_entry_or_null(&node->posted, struct receive, queue);
+	struct receive *receive;
 
-	if (!receive)
-		return false;
-	/* Only a forged message can match behind the model's back. */
-	if (udlink_posted_cancel(&node->proto, &receive->posted)) {
-		CHECK(world.lawless);
-		list_del_init(&receive->queue);
-	}
-	node_wake(node, world.now);
-	return true;
+	list_for_each_entry(receive, &node->posted, queue)
+		if (receive_cancel(receive))
+			return true;
+	return false;
 }
 
-/* Receive, with wildcards, whatever has arrived. */
-static void sweep(struct node *node)
+/* One call or two by @node's program. */
+void traffic_act(struct node *node, struct node *other, bool sending)
 {
 	struct message *message;
 	struct receive *receive;
 
-	while ((message = list_first_entry_or_null(&node->unexpected, struct message, queue))) {
-		receive = receive_create(node, NULL, 0, SZ_32M);
-		receive->posted.filter.space = message->envelope.flags & UDLINK_ENVELOPE_SPACE;
-		receive->posted.filter.ignore = U64_MAX;
-		receive_post(receive);
+	if (sending) {
+		message = random_message(node, other);
+		if (chance(20))
+			message->op.bad_from = random_below(message->envelope.length + 1);
+		message_send(message);
+		if (chance(50))
+			cancel_some_send();
+		if (chance(5))
+			drain_start(node, chance(500) ? other : NULL);
+		return;
 	}
+	receive = random_receive(node, chance(500) ? other : NULL);
+	if (chance(100))
+		receive_claim(receive, chance(300));
+	else
+		receive_post(receive);
 }
 
 /* Programs do a few things, and a little time passes. */
@@ -114,47 +119,69 @@ void traffic_step(struct node **nodes, u32 count)
 	bool sending = chance(500);
 
 	while (burst--) {
-		if (sending && world.undelivered < 4 * MOST_WAITING)
-			random_send(node, other);
-		else if (!sending && world.pending_receives < MOST_WAITING)
-			random_receive(node, other);
+		if (sending ? world.undelivered < 4 * MOST_WAITING :
+			      world.pending_receives < MOST_WAITING)
+			traffic_act(node, other, sending);
 		else if (sending)
-			sweep(node);
+			sweep(node, NULL);
 		else
 			cancel_oldest(node);
 	}
-	if (chance(20))
+	if (chance(20)) {
 		node->stopped = !node->stopped;
-	node_wake(node, world.now);
+		node_wake(node, world.now);
+	}
 	world_run(random_below(world.undelivered < 4 * MOST_WAITING ? 200 * US : 20 * MS));
 }
 
-/* Every message that was sent arrives, and no peer was lost on the way. */
-void traffic_drain(struct node **nodes, u32 count)
+/* Does an endpoint have messages on their way, or any that wait for a receive? */
+static bool traffic_sweep(void)
 {
-	u64 end = world.now + 3600 * SECOND;
+	bool busy = false;
 
-	while (world.undelivered) {
-		for (u32 i = 0; i < count; i++) {
-			nodes[i]->stopped = false;
-			node_wake(nodes[i], world.now);
-			sweep(nodes[i]);
-			CHECK(!nodes[i]->stats[UDLINK_STAT_PEER_FAILURES]);
-		}
-		world_run(10 * MS);
+	for (u32 i = 0; i < world.node_count; i++) {
+		struct node *node = world.nodes[i];
+
+		busy |= node->running && (node->ended || node->transfer.unsafe);
+		if (node->ended)
+			continue;
+		if (node->stopped)
+			node_wake(node, world.now);
+		node->stopped = false;
+		busy |= sweep(node, NULL);
+	}
+	return busy;
+}
+
+/* The living receive all that they can, the closed finish, and the ledger judges. */
+void traffic_finish(void)
+{
+	u64 end = world.now + 4 * DEAD_PEER_TIME, pause = MS;
+
+	for (u32 quiet = 0; quiet < 2; quiet = traffic_sweep() ? 0 : quiet + 1) {
 		CHECK(world.now < end);
+		world_run(quiet ? 10 * SECOND : pause);
+		pause += pause / 8;
 	}
-	for (u32 i = 0; i < count; i++)
-		while (cancel_oldest(nodes[i]))
+	for (u32 i = 0; i < world.node_count; i++) {
+		if (world.nodes[i]->ended)
+			continue;
+		while (cancel_oldest(world.nodes[i]))
 			;
-	world_settle();
-
-	for (u32 i = 0; i < count; i++) {
-		CHECK(!nodes[i]->stats[UDLINK_STAT_MALFORMED]);
-		CHECK(!nodes[i]->stats[UDLINK_STAT_PEER_FAILURES]);
-		CHECK(!nodes[i]->proto.budgets[UDLINK_CREDIT_MESSAGES].held);
-		CHECK(!nodes[i]->proto.budgets[UDLINK_CREDIT_BYTES].held);
+		CHECK(drain(world.nodes[i], NULL, 0) != -ETIME);
 	}
+	RUN_UNTIL(!world.pending_sends && !world.pending_receives, 2 * DEAD_PEER_TIME);
+	ledger_audit();
+}
+
+/* The same where nothing should have failed. */
+void traffic_drain(void)
+{
+	traffic_finish();
+	CHECK(!world.undelivered);
+	CHECK(!world_total(UDLINK_C_RX_MALFORMED) && !world_total(UDLINK_C_PEER_FAILURES));
+	for (u32 i = 0; i < world.node_count; i++)
+		CHECK(!world.nodes[i]->transfer.kept_bytes);
 }
 
 static struct node *random_node(void)
@@ -162,7 +189,7 @@ static struct node *random_node(void)
 	struct node *node = node_create((struct node_options){
 		.rails = chance(500) ? 1 : 1 + random_below(UDLINK_WIRE_RAILS),
 		.mtu = chance(500) ? 0 : UDLINK_WIRE_MIN_MTU << random_below(5),
-		.announcements = chance(700) ? 0 : 1 + random_below(200),
+		.memory = chance(700) ? 0 : SZ_256K + random_below(SZ_1M),
 		.budget = chance(600) ? 0 : 1 + random_below(SZ_256K),
 		.packet_cost = random_below(5 * US),
 	});
@@ -189,20 +216,19 @@ static void random_round(void)
 	};
 	for (u32 i = 0; i < count; i++)
 		nodes[i] = random_node();
-	while (world.delivered + world.undelivered < ROUND_MESSAGES)
+	while (world.message_count < ROUND_MESSAGES)
 		traffic_step(nodes, count);
-	traffic_drain(nodes, count);
+	traffic_drain();
 }
 
-static void random_traffic_matches_the_model(void)
+static void random_traffic_breaks_no_promise(void)
 {
 	u64 messages = 0, retransmits = 0, rounds = 0;
 
 	for (; messages < sim_messages; rounds++) {
 		random_round();
 		messages += world.delivered;
-		for (u32 i = 0; i < world.node_count; i++)
-			retransmits += world.nodes[i]->stats[UDLINK_STAT_RETRANSMITS];
+		retransmits += world_total(UDLINK_C_RETRANSMITS);
 		world_end();
 	}
 	sim_note("%llu messages on %llu fabrics, %llu retransmissions", messages, rounds,
@@ -213,13 +239,13 @@ static void ten_thousand_peers_talk_to_one(void)
 {
 	const u32 peers = 10000;
 	struct node *hub = node_create((struct node_options){ .packet_cost = US }), *node;
-	u64 empty = hub->memory;
+	u64 empty = hub->account.used;
 
 	world.weather = (struct weather){ 100, 20, 100, 200 * US };
 	for (u32 i = 0; i < peers; i++)
-		node_peer(hub, node_create((struct node_options){ .mtu = 1024 }));
-	sim_note("an idle peer costs %llu bytes", (hub->memory - empty) / peers);
-	CHECK(hub->memory - empty <= 512 * peers);
+		node_insert(hub, node_create((struct node_options){ .mtu = 1024 }));
+	sim_note("an idle peer costs %llu bytes", (hub->account.used - empty) / peers);
+	CHECK(hub->account.used - empty <= 512 * peers);
 
 	for (u32 i = 1; i <= peers; i++) {
 		node = world.nodes[i];
@@ -227,14 +253,8 @@ static void ten_thousand_peers_talk_to_one(void)
 		send_tagged(hub, node, 1, random_below(3000));
 		send_tagged(node, hub, i, random_below(3000));
 	}
-	world_run(SECOND);
-	/* The model's list is in order of arrival, so follow that. */
-	while (world.undelivered) {
-		sweep(hub);
-		RUN_UNTIL(!world.undelivered || !list_empty(&hub->unexpected), 60 * SECOND);
-	}
-	world_settle();
-	CHECK(world.delivered == 2 * peers && hub->stats[UDLINK_STAT_PEERS] == peers);
+	traffic_drain();
+	CHECK(world.delivered == 2 * peers && hub->stats[UDLINK_C_PEERS] == peers);
 }
 
 /* Packet numbers, serials, credits and sessions all start just below a wrap. */
@@ -245,12 +265,12 @@ static void counters_wrap_under_loss(void)
 	world.weather = (struct weather){ 200, 50, 300, MS };
 	while (world.delivered < -20 * UDLINK_WIRE_FIRST)
 		traffic_step(nodes, ARRAY_SIZE(nodes));
-	traffic_drain(nodes, ARRAY_SIZE(nodes));
-	CHECK((s32)nodes[0]->proto.last_session > 0);
+	traffic_drain();
+	CHECK((s32)nodes[0]->transfer.reliable.last_session > 0);
 }
 
 const struct sim_case traffic_cases[] = {
-	CASE(random_traffic_matches_the_model),
+	CASE(random_traffic_breaks_no_promise),
 	CASE(ten_thousand_peers_talk_to_one),
 	CASE(counters_wrap_under_loss),
 	{}

@@ -20,8 +20,9 @@ struct block {
 
 struct world world;
 u64 sim_messages = 40000;
+u64 sim_steps;
 
-static unsigned short random_state[3];
+static unsigned short program_dice[3], weather_dice[3];
 static struct block *blocks;
 static struct event *events;
 static size_t event_count, event_room;
@@ -49,20 +50,43 @@ void random_seed(u64 seed)
 {
 	/* Neighbouring seeds must not begin alike. */
 	seed = (seed + 1) * 0x9e3779b97f4a7c15ULL >> 16;
-	for (size_t i = 0; i < ARRAY_SIZE(random_state); i++)
-		random_state[i] = seed >> 16 * i;
+	for (size_t i = 0; i < ARRAY_SIZE(program_dice); i++) {
+		program_dice[i] = seed >> 16 * i;
+		weather_dice[i] = ~seed >> 16 * (2 - i);
+	}
+}
+
+static u64 roll(unsigned short *dice, u64 limit)
+{
+	u64 high = (u32)jrand48(dice);
+
+	return (high << 32 | nrand48(dice) >> 1 | (high & 3) << 30) % limit;
 }
 
 u64 random_below(u64 limit)
 {
-	u64 high = (u32)jrand48(random_state);
-
-	return (high << 32 | nrand48(random_state) >> 1 | (high & 3) << 30) % limit;
+	return roll(program_dice, limit);
 }
 
 bool chance(u32 thousandths)
 {
 	return thousandths && random_below(1000) < thousandths;
+}
+
+u64 weather_below(u64 limit)
+{
+	return roll(weather_dice, limit);
+}
+
+bool strikes(u32 thousandths)
+{
+	return thousandths && weather_below(1000) < thousandths;
+}
+
+u64 digest(u64 sum, u64 value)
+{
+	sum = (sum ^ value) * 0x9e3779b97f4a7c15ULL + 1;
+	return sum ^ sum >> 29;
 }
 
 void *world_alloc(size_t size)
@@ -73,6 +97,15 @@ void *world_alloc(size_t size)
 	block->next = blocks;
 	blocks = block;
 	return block->memory;
+}
+
+/* Makes room for one more in an array of @count. */
+void *world_grow(void *array, size_t count, size_t size)
+{
+	if (is_power_of_2(count + 1))
+		array = reallocarray(array, 2 * (count + 1), size);
+	CHECK(array);
+	return array;
 }
 
 static bool event_precedes(const struct event *a, const struct event *b)
@@ -133,11 +166,20 @@ void world_run(u64 duration)
 	world.now = end;
 }
 
-/* Everything completes, and then all falls quiet: no packet and no timer. */
+/* Everything completes, and what was under way arrives. */
 void world_settle(void)
 {
 	RUN_UNTIL(!world.pending_sends && !world.pending_receives, 3600 * SECOND);
-	RUN_UNTIL(!event_count, 60 * SECOND);
+	world_run(10 * SECOND);
+}
+
+u64 world_total(enum udlink_counter_id id)
+{
+	u64 sum = 0;
+
+	for (u32 i = 0; i < world.node_count; i++)
+		sum += world.nodes[i]->stats[id];
+	return sum;
 }
 
 /* Also checks that every operation completed, and that no node leaked. */
@@ -158,5 +200,6 @@ void world_end(void)
 		free(block);
 	}
 	free(world.nodes);
+	free(world.messages);
 	world = (struct world){};
 }

@@ -41,6 +41,14 @@ static struct udlink_table_node *udlink_class_find(const struct udlink_match *ma
 				 udlink_class_scope(match, class, key));
 }
 
+/* The next with the same key, or NULL. Only the wide class ever has to look past @first. */
+static struct udlink_table_node *udlink_class_next(struct udlink_table_node *node,
+						   const struct udlink_table_node *first)
+{
+	node = list_next_entry(node, equals);
+	return node == first ? NULL : node;
+}
+
 static void udlink_scan_step(u32 *steps)
 {
 	if (++*steps % UDLINK_SCAN_BATCH == 0)
@@ -115,8 +123,41 @@ static bool udlink_index_build(struct udlink_match *match, u32 class)
 	return true;
 }
 
-/* The filter's class, which may take the place of one with no receives; or -ENOSPC. */
-static int udlink_class_get(struct udlink_match *match, const struct udlink_filter *filter)
+static void udlink_posted_hash(struct udlink_match *match, struct udlink_posted *posted)
+{
+	const struct udlink_match_key *key = &posted->filter.key;
+
+	udlink_table_add(&match->posted, &posted->by_key, udlink_class_key(match, posted->place, key),
+			 udlink_class_scope(match, posted->place, key));
+}
+
+/* While it is in use it only gets wider, so all is hashed anew at most once for each bit. */
+static void udlink_class_widen(struct udlink_match *match, u64 ignore, bool directed)
+{
+	struct udlink_match_class *wide = &match->classes[UDLINK_MATCH_WIDE];
+	struct udlink_posted *posted;
+	u32 steps = 0;
+
+	if (wide->posted || match->with_index & BIT(UDLINK_MATCH_WIDE)) {
+		ignore |= wide->ignore;
+		directed &= wide->directed;
+	}
+	if (ignore == wide->ignore && directed == wide->directed)
+		return;
+
+	if (match->with_index & BIT(UDLINK_MATCH_WIDE))
+		udlink_index_drop(match, UDLINK_MATCH_WIDE);
+	wide->ignore = ignore;
+	wide->directed = directed;
+	list_for_each_entry(posted, &match->wide, queue) {
+		udlink_table_remove(&match->posted, &posted->by_key);
+		udlink_posted_hash(match, posted);
+		udlink_scan_step(&steps);
+	}
+}
+
+/* The filter's class, which may take the place of one with no receives. */
+static u32 udlink_class_get(struct udlink_match *match, const struct udlink_filter *filter)
 {
 	bool directed = filter->key.source != UDLINK_MATCH_ANY;
 	u32 idle = GENMASK(UDLINK_MATCH_CLASSES - 1, 0) & ~match->with_receives;
@@ -133,7 +174,8 @@ static int udlink_class_get(struct udlink_match *match, const struct udlink_filt
 		class = __builtin_ctz(idle);
 		udlink_index_drop(match, class);
 	} else {
-		return -ENOSPC;
+		udlink_class_widen(match, filter->ignore, directed);
+		return UDLINK_MATCH_WIDE;
 	}
 	match->classes[class] = (struct udlink_match_class) { filter->ignore, directed };
 	match->defined |= BIT(class);
@@ -144,46 +186,37 @@ static int udlink_class_get(struct udlink_match *match, const struct udlink_filt
 void udlink_match_age(struct udlink_match *match)
 {
 	struct udlink_posted *posted = list_first_entry(&match->fresh, struct udlink_posted, queue);
-	const struct udlink_match_key *key = &posted->filter.key;
-	int class = udlink_class_get(match, &posted->filter);
+	u32 class = udlink_class_get(match, &posted->filter);
 
 	match->nr_fresh--;
 	match->nr_older++;
-	posted->order = match->next_order++;
-	if (class < 0) {
-		posted->place = UDLINK_POSTED_UNCLASSED;
-		list_move_tail(&posted->queue, &match->unclassed);
-		return;
-	}
-
-	posted->place = class;
-	list_move_tail(&posted->queue, &match->hashed);
 	match->classes[class].posted++;
 	match->with_receives |= BIT(class);
-	udlink_table_add(&match->posted, &posted->by_key, udlink_class_key(match, class, key),
-			 udlink_class_scope(match, class, key));
+	posted->order = match->next_order++;
+	posted->place = class;
+	list_move_tail(&posted->queue, class == UDLINK_MATCH_WIDE ? &match->wide : &match->hashed);
+	udlink_posted_hash(match, posted);
 }
 
 struct udlink_posted *udlink_match_find_older(struct udlink_match *match,
 					      const struct udlink_match_key *key)
 {
 	struct udlink_posted *posted, *best = NULL;
-	struct udlink_table_node *node;
+	struct udlink_table_node *first, *node;
 	u32 class, rest, steps = 0;
 
 	udlink_for_each_class(class, rest, match->with_receives) {
-		node = udlink_class_find(match, &match->posted, class, key);
-		posted = node ? container_of(node, struct udlink_posted, by_key) : NULL;
-		if (posted && (!best || posted->order < best->order))
-			best = posted;
-	}
-
-	list_for_each_entry(posted, &match->unclassed, queue) {
-		if (best && best->order < posted->order)
-			break;
-		if (udlink_filter_accepts(&posted->filter, key))
-			return posted;
-		udlink_scan_step(&steps);
+		first = udlink_class_find(match, &match->posted, class, key);
+		for (node = first; node; node = udlink_class_next(node, first)) {
+			posted = container_of(node, struct udlink_posted, by_key);
+			if (best && best->order < posted->order)
+				break;
+			if (class != UDLINK_MATCH_WIDE || udlink_filter_accepts(&posted->filter, key)) {
+				best = posted;
+				break;
+			}
+			udlink_scan_step(&steps);
+		}
 	}
 	return best;
 }
@@ -191,8 +224,6 @@ struct udlink_posted *udlink_match_find_older(struct udlink_match *match,
 void udlink_match_unpost_older(struct udlink_match *match, struct udlink_posted *posted)
 {
 	match->nr_older--;
-	if (posted->place == UDLINK_POSTED_UNCLASSED)
-		return;
 	udlink_table_remove(&match->posted, &posted->by_key);
 	if (!--match->classes[posted->place].posted)
 		match->with_receives &= ~BIT(posted->place);
@@ -201,7 +232,7 @@ void udlink_match_unpost_older(struct udlink_match *match, struct udlink_posted 
 struct udlink_posted *udlink_match_any_posted(struct udlink_match *match)
 {
 	return list_first_entry_or_null(&match->hashed, struct udlink_posted, queue) ?:
-	       list_first_entry_or_null(&match->unclassed, struct udlink_posted, queue) ?:
+	       list_first_entry_or_null(&match->wide, struct udlink_posted, queue) ?:
 	       list_first_entry_or_null(&match->fresh, struct udlink_posted, queue);
 }
 
@@ -216,29 +247,41 @@ void udlink_match_keep(struct udlink_match *match, struct udlink_unexpected *mes
 		udlink_index_add(match, class, message);
 }
 
+static struct udlink_unexpected *udlink_index_find(struct udlink_match *match, u32 class,
+						   const struct udlink_filter *filter)
+{
+	struct udlink_table_node *first, *node;
+	struct udlink_unexpected *message;
+	u32 steps = 0;
+
+	first = udlink_class_find(match, &match->index, class, &filter->key);
+	for (node = first; node; node = udlink_class_next(node, first)) {
+		message = container_of(node, struct udlink_match_link, node)->message;
+		if (udlink_filter_accepts(filter, &message->key))
+			return message;
+		match->scanned++;
+		udlink_scan_step(&steps);
+	}
+	return NULL;
+}
+
 /* A class's index is built when a receive of that class first has to look far. */
 struct udlink_unexpected *udlink_match_find_unexpected(struct udlink_match *match,
 						       const struct udlink_filter *filter)
 {
 	struct udlink_unexpected *message;
-	struct udlink_table_node *node;
-	u32 steps = 0;
-	int class;
+	u32 class, steps = 0;
 
 	list_for_each_entry(message, &match->unexpected, queue) {
 		if (udlink_filter_accepts(filter, &message->key))
 			return message;
-		match->scanned += steps > UDLINK_MATCH_SHORT;
 		udlink_scan_step(&steps);
 		if (steps != UDLINK_MATCH_SHORT)
 			continue;
 
 		class = udlink_class_get(match, filter);
-		if (class < 0 ||
-		    !(match->with_index & BIT(class) || udlink_index_build(match, class)))
-			continue;
-		node = udlink_class_find(match, &match->index, class, &filter->key);
-		return node ? container_of(node, struct udlink_match_link, node)->message : NULL;
+		if (match->with_index & BIT(class) || udlink_index_build(match, class))
+			return udlink_index_find(match, class, filter);
 	}
 	return NULL;
 }
@@ -282,7 +325,7 @@ int udlink_match_init(struct udlink_match *match, struct udlink_account *account
 	memset(match, 0, sizeof(*match));
 	INIT_LIST_HEAD(&match->fresh);
 	INIT_LIST_HEAD(&match->hashed);
-	INIT_LIST_HEAD(&match->unclassed);
+	INIT_LIST_HEAD(&match->wide);
 	INIT_LIST_HEAD(&match->unexpected);
 	udlink_freelist_init(&match->links, account, sizeof(struct udlink_match_link),
 			     UDLINK_LINKS_KEPT);

@@ -4,8 +4,9 @@
  * for a receive. The earliest that fits wins. A source is only a number.
  *
  * Receives with the same ignore mask, and all with or all without a source, form a
- * class, in which a match is one hash lookup at any depth. Short queues are only
- * scanned, and so are receives for which no class is left.
+ * class, in which a match is one hash lookup at any depth. When the classes run out,
+ * the rest share a wide one, which hashes the bits that none of them ignores and scans
+ * what agrees in those. Short queues are only scanned.
  */
 #ifndef UDLINK_MESSAGE_MATCH_H
 #define UDLINK_MESSAGE_MATCH_H
@@ -32,10 +33,10 @@ struct udlink_filter {
 	u64 ignore;
 };
 
-/* Where a receive is, if not in the class of that number. */
+/* The number of the wide class, and the place of a receive that is in none yet. */
 enum {
-	UDLINK_POSTED_FRESH = UDLINK_MATCH_CLASSES,
-	UDLINK_POSTED_UNCLASSED,
+	UDLINK_MATCH_WIDE = UDLINK_MATCH_CLASSES,
+	UDLINK_POSTED_FRESH,
 };
 
 /* Its owner fills in the filter. */
@@ -63,9 +64,9 @@ struct udlink_match_class {
 struct udlink_match {
 	struct list_head fresh;		/* the youngest receives, not yet hashed */
 	struct list_head hashed;
-	struct list_head unclassed;
+	struct list_head wide;		/* hashed too */
 	u32 nr_fresh;
-	u32 nr_older;			/* hashed or unclassed */
+	u32 nr_older;
 	u64 next_order;
 	struct udlink_table posted;
 
@@ -80,7 +81,7 @@ struct udlink_match {
 	u32 with_receives;
 	u32 with_index;
 	u32 defined;
-	struct udlink_match_class classes[UDLINK_MATCH_CLASSES];
+	struct udlink_match_class classes[UDLINK_MATCH_WIDE + 1];
 };
 
 /* What one index costs for each message. */

@@ -76,6 +76,22 @@ void udlink_peer_retire(struct udlink_peer *peer)
 	reliable->due = true;
 }
 
+/*
+ * A peer that was given up may come back, and must then hear of a break, or of what
+ * it need not send again. Most never do, so only the latest few are kept.
+ */
+static void udlink_peer_remember(struct udlink_peer *peer)
+{
+	struct udlink_reliable *reliable = peer->reliable;
+	u32 *place = &reliable->remembered[reliable->next_remembered++ % UDLINK_REMEMBERED];
+	struct udlink_peer *old = udlink_peer_get(reliable, *place);
+
+	if (old && !old->open && !old->held && !old->kept && list_empty(&old->ready))
+		udlink_peer_free(old);
+	list_del_init(&peer->ready);
+	*place = peer->handle;
+}
+
 u64 udlink_peers_reap(struct udlink_reliable *reliable)
 {
 	struct udlink_peer *peer, *next;
@@ -83,7 +99,10 @@ u64 udlink_peers_reap(struct udlink_reliable *reliable)
 	list_for_each_entry_safe(peer, next, &reliable->forgotten, ready) {
 		if (reliable->now < peer->deadline + UDLINK_QUARANTINE)
 			return peer->deadline + UDLINK_QUARANTINE;
-		udlink_peer_free(peer);
+		if (!peer->gone && (peer->broken || peer->unheard))
+			udlink_peer_remember(peer);
+		else
+			udlink_peer_free(peer);
 	}
 	return UDLINK_NEVER;
 }
@@ -146,6 +165,7 @@ struct udlink_peer *udlink_peer_create(struct udlink_reliable *reliable, u64 inc
 int udlink_peers_init(struct udlink_reliable *reliable)
 {
 	INIT_LIST_HEAD(&reliable->forgotten);
+	memset(reliable->remembered, 0xff, sizeof(reliable->remembered));
 	return udlink_table_init(&reliable->peers, reliable->account, reliable->secret) ?:
 	       udlink_peers_grow(reliable);
 }

@@ -270,7 +270,7 @@ static int udlink_receive_on_path(const struct udlink_reception *rx)
 
 	if (header->to_session && !peer->confirmed) {
 		peer->confirmed = true;
-		peer->history = UDLINK_HELLO_WHOLE;
+		peer->broken = false;
 	}
 	if (header->flags & UDLINK_HEADER_PROBE)
 		path->answer_due = true;

@@ -152,7 +152,7 @@ void udlink_peer_forget(struct udlink_peer *peer)
 
 	if (peer->open) {
 		udlink_peer_wake(peer);
-	} else if (peer->contacted || peer->last_session) {
+	} else if (peer->contacted || peer->last_session || peer->broken) {
 		udlink_peer_count(peer, false);
 		udlink_peer_retire(peer);
 	} else {

@@ -14,6 +14,7 @@
 
 #define UDLINK_SLOT_BITS	18
 #define UDLINK_MAX_PEERS	BIT(UDLINK_SLOT_BITS)
+#define UDLINK_REMEMBERED	256
 #define UDLINK_ACK_DELAY	NSEC_PER_MSEC
 
 struct udlink_peer;
@@ -91,6 +92,7 @@ struct udlink_peer {
 	u32 handle;
 	int gone;		/* why no new session can succeed, or 0 */
 	u32 session;
+	u32 first_session;
 	u32 remote_session;	/* 0 until its HELLO came */
 	u32 last_session;	/* the last of its that we met and that has ended */
 	u16 tx_mtu;
@@ -100,7 +102,6 @@ struct udlink_peer {
 	u8 silent_ticks;
 	u8 idle_ticks;
 	u8 goodbyes;
-	u8 history;		/* for our HELLO: UDLINK_HELLO_WHOLE or _BROKEN */
 	bool open;		/* it has a session */
 	bool confirmed;		/* which has our HELLO */
 	bool streaming;		/* small frames come faster than their acknowledgements */
@@ -110,6 +111,8 @@ struct udlink_peer {
 	bool leaving:1;
 	bool closed:1;		/* it said goodbye */
 	bool has_rc:1;
+	bool broken:1;		/* our user has dropped messages, and it has yet to hear */
+	bool unheard:1;		/* it may not know that we had its last session */
 
 	/* Its user keeps these. */
 	u32 sends;		/* things that are still to reach it */
@@ -220,6 +223,8 @@ struct udlink_reliable {
 	struct list_head ready;		/* peers that may have a packet to send */
 	struct list_head turns;		/* those that wait for room to do so */
 	struct list_head forgotten;	/* those with no session that nobody holds */
+	u32 remembered[UDLINK_REMEMBERED];	/* handles, past their quarantine */
+	u32 next_remembered;
 };
 
 /* A packet in the making. */

@@ -22,6 +22,7 @@ static void udlink_session_begin(struct udlink_peer *peer)
 	if (!++reliable->last_session)
 		reliable->last_session++;
 	peer->session = reliable->last_session;
+	peer->first_session = peer->first_session ?: peer->session;
 	peer->open = true;
 	peer->gone = 0;
 	peer->contacted = false;
@@ -103,7 +104,9 @@ int udlink_session_meet(struct udlink_peer *peer, u32 remote_session,
 	peer->has_rc = flags & UDLINK_HELLO_RC;
 	peer->contacted = true;
 	/* A peer that has forgotten us cannot vouch for what it sent before. */
-	if (flags & UDLINK_HELLO_BROKEN || (peer->last_session && !(flags & UDLINK_HELLO_WHOLE)))
+	if (flags & UDLINK_HELLO_BROKEN ||
+	    (peer->last_session &&
+	     udlink_wire_before(peer->last_session, be32_to_cpu(hello->first_session))))
 		peer->reliable->ops->broken(peer);
 	return 0;
 }
@@ -113,6 +116,8 @@ static void udlink_session_stop(struct udlink_peer *peer, int error, bool restar
 	struct udlink_reliable *reliable = peer->reliable;
 	struct udlink_path *path;
 
+	if (peer->remote_session)
+		peer->unheard = !peer->confirmed;
 	peer->open = false;
 	peer->confirmed = false;
 	peer->streaming = false;

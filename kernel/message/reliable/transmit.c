@@ -44,7 +44,9 @@ static void udlink_builder_hello(struct udlink_builder *builder)
 	hello = udlink_builder_add(builder, UDLINK_FRAME_HELLO, reliable->rail_count,
 				   udlink_hello_size(reliable));
 	hello->mtu = cpu_to_be16(peer->tx_mtu);
-	hello->flags = cpu_to_be16(peer->history | (reliable->has_rc ? UDLINK_HELLO_RC : 0));
+	hello->flags = cpu_to_be16((peer->broken ? UDLINK_HELLO_BROKEN : 0) |
+				   (reliable->has_rc ? UDLINK_HELLO_RC : 0));
+	hello->first_session = cpu_to_be32(peer->first_session);
 	hello->last_session = cpu_to_be32(peer->last_session);
 	hello->mark = cpu_to_be32(peer->mark);
 	for (i = 0; i < reliable->rail_count; i++)

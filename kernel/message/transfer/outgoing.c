@@ -384,7 +384,7 @@ void udlink_sends_fail(struct udlink_stream *stream, int error)
 	u32 i, lost = 0;
 
 	if (!list_empty(&stream->unordered) || !list_empty(&stream->waiting))
-		stream->peer.history = UDLINK_HELLO_BROKEN;
+		stream->peer.broken = true;
 	udlink_for_each_send(out, next, i, lists)
 		lost += udlink_outgoing_drop(out, error);
 	list_splice_tail_init(&stream->unordered, &stream->unfinished);
@@ -423,7 +423,7 @@ void udlink_sends_carry_over(struct udlink_stream *stream, const u32 *mark)
 		if (!out->admitted)
 			break;
 		if (!out->ordered && !mark) {
-			stream->peer.history = UDLINK_HELLO_BROKEN;
+			stream->peer.broken = true;
 		} else if (!out->ordered && !udlink_wire_before(out->serial, *mark)) {
 			udlink_outgoing_rewind(out);
 			continue;

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Lanes: who gets one, what they carry, and the ways back to UD. */
+/* RC channels: who gets one, what they carry, and the ways back to UD. */
 #include "sim.h"
 
 #define LONG		(8ULL * SZ_1M)
-#define READ_BYTES	UDLINK_STAT_LANE_READ_BYTES
-#define FALLBACKS	UDLINK_STAT_LANE_FALLBACKS
-#define FAILURES	UDLINK_STAT_LANE_FAILURES
+#define READ_BYTES	UDLINK_C_RC_READ_BYTES
+#define FALLBACKS	UDLINK_C_RC_FALLBACKS
+#define FAILURES	UDLINK_C_RC_FAILURES
 
-static struct node *node_with_lanes(u32 lanes)
+static struct node *node_with_channels(u32 channels)
 {
-	return node_create((struct node_options){ .lanes = lanes });
+	return node_create((struct node_options){ .channels = channels });
 }
 
-/* Return: how much of the message came by lane. */
+/* Return: how much of the message came by RC. */
 static u64 fetched(struct node *from, struct node *to, u64 length)
 {
 	u64 before = to->stats[READ_BYTES];
@@ -21,9 +21,9 @@ static u64 fetched(struct node *from, struct node *to, u64 length)
 	return to->stats[READ_BYTES] - before;
 }
 
-static void lane_is_opened_for_many_large_messages_or_one_long(void)
+static void channel_is_opened_for_many_large_messages_or_one_long(void)
 {
-	struct node *a = node_with_lanes(4), *b = node_with_lanes(4);
+	struct node *a = node_with_channels(4), *b = node_with_channels(4);
 
 	for (u32 i = 0; i < 100; i++)
 		exchange(a, b, SZ_128K - 1);
@@ -38,9 +38,9 @@ static void lane_is_opened_for_many_large_messages_or_one_long(void)
 	CHECK(b->packets_sent < 1000 && a->qps == 4 && b->qps == 2);
 }
 
-static void lanes_of_unequal_rails_add_up(void)
+static void channels_of_unequal_rails_add_up(void)
 {
-	struct node_options options = { .rails = 2, .lanes = 4 };
+	struct node_options options = { .rails = 2, .channels = 4 };
 	struct node *a = node_create(options), *b = node_create(options);
 	u64 start, before;
 
@@ -58,9 +58,9 @@ static void lanes_of_unequal_rails_add_up(void)
 	CHECK(64 * LONG * 3 / 4 >= (world.now - start) * 95 / 100);
 }
 
-static void lone_message_is_shared_among_lanes(void)
+static void lone_message_is_shared_among_channels(void)
 {
-	struct node_options options = { .rails = 2, .lanes = 4 };
+	struct node_options options = { .rails = 2, .channels = 4 };
 	struct node *a = node_create(options), *b = node_create(options);
 	u64 start;
 
@@ -71,27 +71,27 @@ static void lone_message_is_shared_among_lanes(void)
 	CHECK(world.now - start < SZ_1M * 2 / 3);
 }
 
-static void least_recently_used_lane_makes_way(void)
+static void least_recently_used_channel_makes_way(void)
 {
-	struct node *hub = node_with_lanes(2), *peers[3];
+	struct node *hub = node_with_channels(2), *peers[3];
 
 	for (u32 i = 0; i < 3; i++)
-		peers[i] = node_with_lanes(2);
+		peers[i] = node_with_channels(2);
 	exchange(peers[0], hub, LONG);
 	exchange(peers[1], hub, LONG);
 	exchange(peers[0], hub, LONG);
 	CHECK(!fetched(peers[2], hub, LONG));
 	world_run(SECOND);
 	CHECK(fetched(peers[2], hub, LONG) == LONG);
-	CHECK(peers[0]->qps && !peers[1]->qps && hub->stats[UDLINK_STAT_LANE_EVICTIONS] == 1);
+	CHECK(peers[0]->qps && !peers[1]->qps && hub->stats[UDLINK_C_RC_EVICTIONS] == 1);
 }
 
-static void twenty_peers_share_four_lanes(void)
+static void twenty_peers_share_four_channels(void)
 {
-	struct node *hub = node_with_lanes(4), *peer;
+	struct node *hub = node_with_channels(4), *peer;
 
 	for (u32 i = 0; i < 20; i++) {
-		peer = node_with_lanes(4);
+		peer = node_with_channels(4);
 		post_tagged(hub, peer, 1, SZ_4M);
 		post_tagged(peer, hub, 1, SZ_4M);
 		send_tagged(peer, hub, 1, SZ_4M);
@@ -104,14 +104,14 @@ static void twenty_peers_share_four_lanes(void)
 static void without_rc_or_memlock_at_either_end_ud_carries_it(void)
 {
 	const struct node_options lacking[] = {
-		{ .lanes = 4, .no_rc = true }, { .lanes = 4, .memlock = SZ_64K }, { .lanes = 0 },
+		{ .channels = 4, .no_rc = true }, { .channels = 4, .memlock = SZ_64K }, { .channels = 0 },
 	};
 
 	for (u32 i = 0; i < ARRAY_SIZE(lacking); i++) {
-		struct node *a = node_with_lanes(4), *b = node_create(lacking[i]);
+		struct node *a = node_with_channels(4), *b = node_create(lacking[i]);
 
 		CHECK(!fetched(a, b, LONG) && !fetched(b, a, LONG));
-		CHECK(a->stats[FALLBACKS] == 1 && b->stats[FALLBACKS] == !!lacking[i].lanes);
+		CHECK(a->stats[FALLBACKS] == 1 && b->stats[FALLBACKS] == !!lacking[i].channels);
 		CHECK(world.now < SECOND);
 		world_end();
 	}
@@ -119,7 +119,7 @@ static void without_rc_or_memlock_at_either_end_ud_carries_it(void)
 
 static void fabric_that_blocks_rc_is_tried_seldom(void)
 {
-	struct node *a = node_with_lanes(4), *b = node_with_lanes(4);
+	struct node *a = node_with_channels(4), *b = node_with_channels(4);
 
 	world.rc_blocked = true;
 	for (u32 i = 0; i < 9; i++)
@@ -130,7 +130,7 @@ static void fabric_that_blocks_rc_is_tried_seldom(void)
 
 static void lossy_path_is_left_to_ud(void)
 {
-	struct node_options options = { .lanes = 4, .lane_calm = UDLINK_PROTO_LANE_CALM };
+	struct node_options options = { .channels = 4, .calm = UDLINK_RC_CALM };
 	struct node *a = node_create(options), *b = node_create(options);
 
 	world.weather.loss = 20;
@@ -144,14 +144,14 @@ static void lossy_path_is_left_to_ud(void)
 static void lost_rail_leaves_the_rest_of_a_message_to_ud(void)
 {
 	for (u32 told = 0; told < 2; told++) {
-		struct node_options options = { .rails = 2, .lanes = 4 };
+		struct node_options options = { .rails = 2, .channels = 4 };
 		struct node *a = node_create(options), *b = node_create(options);
 		struct receive *receive = post_tagged(b, a, 1, SZ_32M);
 
 		send_tagged(a, b, 1, SZ_32M);
 		RUN_UNTIL(b->stats[READ_BYTES] >= LONG, SECOND);
 		node_set_link(a, 0, !told);
-		a->rails[0].cut = true;
+		rail_cut(&a->rails[0], true);
 		RUN_UNTIL(!receive->op.status, told ? 500 * MS : 5 * SECOND);
 		CHECK(b->stats[FALLBACKS] == 1 && receive->written < SZ_32M - SZ_4M);
 		world_end();
@@ -162,7 +162,7 @@ static void lost_rail_leaves_the_rest_of_a_message_to_ud(void)
 static void either_end_may_go_in_mid_transfer(void)
 {
 	for (u32 i = 0; i < 200; i++) {
-		struct node *ends[] = { node_with_lanes(4), node_with_lanes(4) };
+		struct node *ends[] = { node_with_channels(4), node_with_channels(4) };
 		struct node *gone = ends[i % 2], *left = ends[!(i % 2)];
 
 		post_tagged(ends[1], ends[0], 1, LONG);
@@ -179,9 +179,9 @@ static void either_end_may_go_in_mid_transfer(void)
 	}
 }
 
-static void random_lanes_match_the_model(void)
+static void random_channels_break_no_promise(void)
 {
-	u64 stats[UDLINK_STATS] = {};
+	u64 stats[UDLINK_NR_COUNTERS] = {};
 	struct node *nodes[3];
 
 	for (u64 messages = 0; messages < sim_messages / 10;) {
@@ -198,24 +198,24 @@ static void random_lanes_match_the_model(void)
 		for (u32 i = 0; i < ARRAY_SIZE(nodes); i++)
 			nodes[i] = node_create((struct node_options){
 				.rails = 1 + random_below(2),
-				.lanes = 1 + random_below(6),
+				.channels = 1 + random_below(6),
 				.memlock = chance(700) ? 0 : SZ_4M,
 			});
-		while (world.delivered + world.undelivered < 500) {
+		while (world.message_count < 500) {
 			traffic_step(nodes, ARRAY_SIZE(nodes));
 			if (chance(100))
 				world_run(200 * MS);
 		}
-		traffic_drain(nodes, ARRAY_SIZE(nodes));
+		traffic_drain();
 
 		for (u32 i = 0; i < ARRAY_SIZE(nodes); i++)
-			for (u32 stat = 0; stat < UDLINK_STATS; stat++)
+			for (u32 stat = 0; stat < UDLINK_NR_COUNTERS; stat++)
 				stats[stat] += nodes[i]->stats[stat];
 		messages += world.delivered;
 		world_end();
 	}
 	sim_note("%llu MiB by %llu QPs, %llu evicted, %llu failed", stats[READ_BYTES] / SZ_1M,
-		 stats[UDLINK_STAT_LANE_CONNECTS], stats[UDLINK_STAT_LANE_EVICTIONS],
+		 stats[UDLINK_C_RC_CONNECTS], stats[UDLINK_C_RC_EVICTIONS],
 		 stats[FAILURES]);
 	CHECK(stats[READ_BYTES] && stats[FALLBACKS]);
 }
@@ -228,34 +228,34 @@ static void damage_notice(struct udlink_wire_notice *notice)
 }
 
 /* The adapter checks that nothing outside a message is ever pinned. */
-static void lying_notices_harm_only_their_lane(void)
+static void lying_notices_harm_only_their_channel(void)
 {
 	u64 malformed = 0;
 
 	for (u32 i = 0; i < 100; i++) {
-		struct node *a = node_with_lanes(2), *b = node_with_lanes(2);
+		struct node *a = node_with_channels(2), *b = node_with_channels(2);
 
 		world.lawless = true;
 		world.forge_notice = damage_notice;
 		exchange(a, b, SZ_4M + SZ_1M / 2);
-		malformed += a->stats[UDLINK_STAT_MALFORMED] + b->stats[UDLINK_STAT_MALFORMED];
+		malformed += a->stats[UDLINK_C_RX_MALFORMED] + b->stats[UDLINK_C_RX_MALFORMED];
 		world_end();
 	}
 	CHECK(malformed);
 }
 
-const struct sim_case lane_cases[] = {
-	CASE(lane_is_opened_for_many_large_messages_or_one_long),
-	CASE(lanes_of_unequal_rails_add_up),
-	CASE(lone_message_is_shared_among_lanes),
-	CASE(least_recently_used_lane_makes_way),
-	CASE(twenty_peers_share_four_lanes),
+const struct sim_case channel_cases[] = {
+	CASE(channel_is_opened_for_many_large_messages_or_one_long),
+	CASE(channels_of_unequal_rails_add_up),
+	CASE(lone_message_is_shared_among_channels),
+	CASE(least_recently_used_channel_makes_way),
+	CASE(twenty_peers_share_four_channels),
 	CASE(without_rc_or_memlock_at_either_end_ud_carries_it),
 	CASE(fabric_that_blocks_rc_is_tried_seldom),
 	CASE(lossy_path_is_left_to_ud),
 	CASE(lost_rail_leaves_the_rest_of_a_message_to_ud),
 	CASE(either_end_may_go_in_mid_transfer),
-	CASE(random_lanes_match_the_model),
-	CASE(lying_notices_harm_only_their_lane),
+	CASE(random_channels_break_no_promise),
+	CASE(lying_notices_harm_only_their_channel),
 	{}
 };
