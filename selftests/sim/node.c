@@ -100,8 +100,11 @@ void node_wake(struct node *node, u64 time)
 	time = max(max(time, world.now), node->stalled_until);
 	if (time >= node->run_at)
 		return;
+	if (time != node->overtaken_at || time == world.now)
+		world_at(time, node_run, node);
+	if (node->run_at != UDLINK_NEVER)
+		node->overtaken_at = node->run_at;
 	node->run_at = time;
-	world_at(time, node_run, node);
 }
 
 static void node_tell_link(struct node *node, u32 rail, bool up)

@@ -93,6 +93,23 @@ static void lingering_endpoint_takes_no_more(void)
 	CHECK(world.delivered == 100);
 }
 
+/* Each refuses the other's messages, and has a grant to get past them. */
+static void both_ends_may_close_with_sends_under_way(void)
+{
+	struct node *ends[] = { plain_node(), plain_node() };
+
+	for (u32 i = 0; i < 2; i++)
+		send_tagged(ends[i], ends[!i], 2, SZ_1M);
+	world_run(MS);
+	for (u32 i = 0; i < 2; i++) {
+		for (u32 j = 0; j < 10; j++)
+			inject(ends[i], ends[!i], 8);
+		post_tagged(ends[i], NULL, 2, SZ_1M);
+		node_close(ends[i]);
+	}
+	RUN_UNTIL(!ends[0]->running && !ends[1]->running, 100 * MS);
+}
+
 static void drain_waits_for_earlier_sends_alone(void)
 {
 	struct node *a = plain_node(), *b = plain_node(), *c = plain_node();
@@ -386,6 +403,7 @@ const struct sim_case promise_cases[] = {
 	CASE(sender_may_close_during_an_outage),
 	CASE(long_sends_that_a_close_ends_fail_their_receives),
 	CASE(lingering_endpoint_takes_no_more),
+	CASE(both_ends_may_close_with_sends_under_way),
 	CASE(drain_waits_for_earlier_sends_alone),
 	CASE(acked_send_waits_for_those_before_it),
 	CASE(ten_minutes_of_outage_cost_only_time),

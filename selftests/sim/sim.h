@@ -115,6 +115,7 @@ struct node {
 	bool running;
 	struct rail rails[UDLINK_WIRE_RAILS];
 	u64 run_at;
+	u64 overtaken_at;	/* a round that is still among the events */
 	u64 deadline;
 	u64 stalled_until;
 	bool stopped;		/* the program takes no handler messages */

@@ -9,6 +9,7 @@
 static struct {
 	struct node *nodes[MOST_NODES];
 	u32 count;
+	u64 timeout;
 	u64 ends, outages, long_outages;
 } storm;
 
@@ -31,6 +32,7 @@ static struct node *storm_node(struct node *replaces)
 		.memory = chance(600) ? 0 : SZ_256K + random_below(SZ_1M),
 		.budget = chance(500) ? 0 : 1 + random_below(SZ_128K),
 		.channels = chance(500) ? 0 : 4,
+		.timeout = storm.timeout,
 		.replaces = replaces,
 	});
 }
@@ -72,13 +74,13 @@ static void outage(void)
 {
 	struct node *node = *random_place();
 	bool lasting = chance(300), mute = chance(750), deaf = !mute || chance(667);
-	u64 length = random_below(chance(600) ? SECOND : DEAD_PEER_TIME - RECOVERY);
+	u64 length = random_below(chance(600) ? SECOND : storm.timeout - RECOVERY);
 
 	storm.outages++;
 	if (lasting) {
 		storm.long_outages++;
 		node->isolated = U64_MAX;
-		length = DEAD_PEER_TIME + random_below(DEAD_PEER_TIME / (chance(500) ? 1 : 8));
+		length = storm.timeout + random_below(storm.timeout / (chance(500) ? 1 : 8));
 	}
 	for (u32 i = 0; i < node->options.rails; i++) {
 		node->rails[i].mute = mute;
@@ -127,6 +129,8 @@ static void storm_round(void)
 		.no_memory = chance(700) ? 0 : random_below(100),
 		.page_faults = chance(500) ? 0 : random_below(100),
 	};
+	/* Ten minutes of probes take their time even here. */
+	storm.timeout = chance(100) ? DEAD_PEER_TIME : 3 * RECOVERY;
 	storm.count = 2 + random_below(MOST_NODES - 1);
 	for (u32 i = 0; i < storm.count; i++)
 		storm.nodes[i] = storm_node(NULL);

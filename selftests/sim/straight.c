@@ -65,7 +65,7 @@ static u64 calm_round(void)
 
 		traffic_act(to, from, false);
 		world_run(20 * MS);
-		traffic_act(from, to, true);
+		message_send(random_message(from, to));
 		world_run(20 * MS);
 	}
 	traffic_drain();

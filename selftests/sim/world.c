@@ -6,6 +6,9 @@
 
 #include "sim.h"
 
+/* So many events at one time mean that a node spins. */
+#define LONGEST_STANDSTILL	1000000
+
 struct event {
 	u64 time;
 	u64 order;
@@ -22,11 +25,12 @@ struct world world;
 u64 sim_messages = 40000;
 u64 sim_steps;
 
-static unsigned short program_dice[3], weather_dice[3];
+static u64 program_dice, weather_dice;
 static struct block *blocks;
 static struct event *events;
 static size_t event_count, event_room;
 static u64 event_order;
+static u32 standstill;
 
 void sim_note(const char *format, ...)
 {
@@ -46,26 +50,26 @@ void sim_fail(const char *file, int line, const char *what)
 	abort();
 }
 
-void random_seed(u64 seed)
+u64 digest(u64 sum, u64 value)
 {
-	/* Neighbouring seeds must not begin alike. */
-	seed = (seed + 1) * 0x9e3779b97f4a7c15ULL >> 16;
-	for (size_t i = 0; i < ARRAY_SIZE(program_dice); i++) {
-		program_dice[i] = seed >> 16 * i;
-		weather_dice[i] = ~seed >> 16 * (2 - i);
-	}
+	sum = (sum ^ value) * 0x9e3779b97f4a7c15ULL + 1;
+	return sum ^ sum >> 29;
 }
 
-static u64 roll(unsigned short *dice, u64 limit)
+void random_seed(u64 seed)
 {
-	u64 high = (u32)jrand48(dice);
+	program_dice = digest(digest(0, seed), 1);
+	weather_dice = digest(program_dice, 2);
+}
 
-	return (high << 32 | nrand48(dice) >> 1 | (high & 3) << 30) % limit;
+static u64 roll(u64 *dice, u64 limit)
+{
+	return (unsigned __int128)digest(digest(++*dice, 0), 0) * limit >> 64;
 }
 
 u64 random_below(u64 limit)
 {
-	return roll(program_dice, limit);
+	return roll(&program_dice, limit);
 }
 
 bool chance(u32 thousandths)
@@ -75,18 +79,12 @@ bool chance(u32 thousandths)
 
 u64 weather_below(u64 limit)
 {
-	return roll(weather_dice, limit);
+	return roll(&weather_dice, limit);
 }
 
 bool strikes(u32 thousandths)
 {
 	return thousandths && weather_below(1000) < thousandths;
-}
-
-u64 digest(u64 sum, u64 value)
-{
-	sum = (sum ^ value) * 0x9e3779b97f4a7c15ULL + 1;
-	return sum ^ sum >> 29;
 }
 
 void *world_alloc(size_t size)
@@ -152,6 +150,8 @@ bool world_step(u64 limit)
 	if (!event_count || events[0].time > limit)
 		return false;
 	event = event_pop();
+	standstill = event.time == world.now ? standstill + 1 : 0;
+	CHECK(standstill < LONGEST_STANDSTILL);
 	world.now = event.time;
 	event.action(event.argument);
 	return true;

@@ -175,27 +175,30 @@ static int udlink_receive_ack(struct udlink_peer *peer, const struct udlink_wire
 
 /*
  * Taking a frame twice does no harm. So a packet that cannot be taken whole, for
- * lack of memory or of a page, is simply not acknowledged. Of one that was @seen,
- * only the acknowledgements are read.
+ * lack of memory or of a page, is simply not acknowledged. Its other frames are
+ * taken, as they may be what frees the memory. Of one that was @seen, only the
+ * acknowledgements are read.
  */
 static __always_inline int udlink_receive_frames(const struct udlink_reception *rx, bool seen)
 {
 	const struct udlink_wire_frame *frame = udlink_first_frame(rx->header);
-	bool duplicate = seen;
-	int err;
+	int outcome = seen ? -EALREADY : 0, err;
 
 	for (; frame != rx->end; frame = udlink_wire_next(frame)) {
 		if (frame->type == UDLINK_FRAME_ACK)
 			err = udlink_receive_ack(rx->peer, rx->header, (const void *)frame);
 		else
 			err = seen ? 0 : rx->reliable->ops->arrived(rx->peer, frame);
-		if (unlikely(err == -EALREADY))
-			duplicate = true;
-		else if (unlikely(err))
+		if (likely(!err))
+			continue;
+		if (err == -EPROTO)
 			return err;
+		if (!outcome || outcome == -EALREADY)
+			outcome = err;
 	}
-	if (unlikely(duplicate))
-		udlink_count(rx->reliable->rails[rx->rail].tally, UDLINK_C_RX_DUPLICATES);
+	if (likely(outcome != -EALREADY))
+		return outcome;
+	udlink_count(rx->reliable->rails[rx->rail].tally, UDLINK_C_RX_DUPLICATES);
 	return 0;
 }
 

@@ -32,6 +32,7 @@ struct udlink_frame {
 	u8 type;
 	bool bulk:1;			/* one of many that may be spread over the paths */
 	bool urgent:1;			/* somebody waits for its acknowledgement */
+	bool control:1;			/* even a closing peer takes it */
 	bool after_acks:1;		/* every path's acknowledgement goes before it */
 
 	bool resent:1;

@@ -199,10 +199,14 @@ static int udlink_builder_fill(struct udlink_builder *builder, struct udlink_fra
 	struct udlink_peer *peer = builder->peer;
 	const struct udlink_reliable_ops *ops = peer->reliable->ops;
 	bool leads = true, urgent = !peer->confirmed || peer->reliable->closing;
+	bool control = false;
 	struct udlink_path *path;
 	int err = 0;
 
 	for (; frame && udlink_builder_fits(builder, frame->size); frame = ops->next(peer)) {
+		/* If the peer is closing too, it acknowledges only a packet of control frames. */
+		if (peer->reliable->closing && !leads && frame->control != control)
+			break;
 		if (frame->after_acks) {
 			if (!leads)
 				break;
@@ -217,6 +221,7 @@ static int udlink_builder_fill(struct udlink_builder *builder, struct udlink_fra
 
 		if (leads && frame->resent)
 			udlink_path_count(peer, builder->path, UDLINK_C_RETRANSMITS);
+		control = frame->control;
 		urgent |= frame->urgent || frame->resent;
 		list_del(&frame->queue);
 		udlink_builder_commit(builder, frame, leads);

@@ -13,7 +13,7 @@ struct udlink_control *udlink_control_queue(struct udlink_stream *stream, u8 typ
 		udlink_reliable_retry(stream->peer.reliable);
 		return NULL;
 	}
-	control->frame = (struct udlink_frame) { .type = type, .size = size };
+	control->frame = (struct udlink_frame) { .type = type, .size = size, .control = true };
 	list_add_tail(&control->frame.queue, &stream->peer.frames);
 	stream->grants += type == UDLINK_FRAME_GRANT;
 	stream->channel_frames += udlink_wire_about_channel(type);

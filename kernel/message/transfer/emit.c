@@ -329,27 +329,24 @@ static int udlink_emit_granted(struct udlink_stream *stream)
 }
 
 /* It waits for our grants, so that the peer fails no send that we have taken. */
-static int udlink_emit_shut(struct udlink_stream *stream)
+static void udlink_emit_shut(struct udlink_stream *stream)
 {
 	u64 last = stream->tx_serial;
 	struct udlink_outgoing *out;
 
-	if (!stream->owes_shut || stream->grants || !stream->peer.sends)
-		return -EAGAIN;
+	if (stream->grants || !stream->peer.sends)
+		return;
 	list_for_each_entry(out, &stream->waiting, node)
 		last += !out->admitted;
-	if (udlink_control_name(stream, UDLINK_FRAME_SHUT, 0, last))
-		return -ENOMEM;
-	stream->owes_shut = false;
-	return 0;
+	stream->owes_shut = udlink_control_name(stream, UDLINK_FRAME_SHUT, 0, last);
 }
 
 /* New messages and rendezvous data take turns, a packet each. */
 static int udlink_emit(struct udlink_stream *stream)
 {
-	int err = udlink_emit_shut(stream);
+	int err = -EAGAIN;
 
-	if (err == -EAGAIN && stream->since_bulk >= stream->peer.tx_mtu / 2)
+	if (stream->since_bulk >= stream->peer.tx_mtu / 2)
 		err = udlink_emit_granted(stream);
 	if (err == -EAGAIN)
 		err = udlink_emit_waiting(stream);
@@ -375,6 +372,8 @@ struct udlink_frame *udlink_emit_next(struct udlink_peer *peer)
 {
 	struct udlink_frame *frame;
 
+	if (unlikely(udlink_stream_of(peer)->owes_shut))
+		udlink_emit_shut(udlink_stream_of(peer));
 	for (;;) {
 		frame = list_first_entry_or_null(&peer->frames, struct udlink_frame, queue);
 		if (frame && udlink_frame_needed(frame))
