@@ -2,7 +2,7 @@
 /* Random programs that close, crash and move, through outages and with little memory. */
 #include "sim.h"
 
-#define ROUND_MESSAGES	1500
+#define ROUND_MESSAGES	2500
 #define MOST_NODES	4
 #define RECOVERY	(10 * SECOND)
 
@@ -10,6 +10,7 @@ static struct {
 	struct node *nodes[MOST_NODES];
 	u32 count;
 	u64 timeout;
+	bool moved;
 	u64 ends, outages, long_outages;
 } storm;
 
@@ -70,6 +71,34 @@ static void end_one(void)
 	*place = storm_node(!node->running && chance(500) ? node : NULL);
 }
 
+/* A peer that has no session with it, or is moving too, cannot find it. */
+static void move_one(void)
+{
+	struct node *node = *random_place();
+
+	node->isolated = U64_MAX;
+	storm.moved = true;
+	node_move(node);
+	for (u32 i = 0; i < storm.count; i++)
+		if (chance(500))
+			node_insert(storm.nodes[i], node);
+}
+
+/* Tiny messages, which nobody waits for, use up the credit. */
+static void flood(void)
+{
+	struct node *from = *random_place(), *to = *random_place();
+
+	for (u32 i = random_below(1500); i; i--) {
+		struct message *message = message_create(from, to, BIT(8), random_below(100));
+
+		message->silent = chance(800);
+		message_send(message);
+		if (chance(10))
+			world_run(100 * US);
+	}
+}
+
 static void outage(void)
 {
 	struct node *node = *random_place();
@@ -85,6 +114,8 @@ static void outage(void)
 	for (u32 i = 0; i < node->options.rails; i++) {
 		node->rails[i].mute = mute;
 		node->rails[i].deaf = deaf;
+		if (mute && deaf && chance(300))
+			node_set_link(node, i, false);
 	}
 	for (u64 end = world.now + length; world.now < end;) {
 		storm_steps(random_below(6));
@@ -93,9 +124,11 @@ static void outage(void)
 		world_run(min(length / 4 + 1, max(end, world.now) - world.now));
 	}
 	node_cut(node, false);
+	for (u32 i = 0; node->running && i < node->options.rails; i++)
+		node_set_link(node, i, true);
 	storm_steps(random_below(20));
 	world_run(RECOVERY);
-	if (lasting)
+	if (lasting && !node->moves)
 		node->isolated = ledger_moment();
 }
 
@@ -110,7 +143,7 @@ static void check_posted_receive_progresses(void)
 	to->stopped = false;
 	node_wake(to, world.now);
 	message_send(message);
-	while (!message->settled && message->sent) {
+	while (!message->settled && message->sent && !from->moves && !to->moves) {
 		CHECK(world.now < end);
 		sweep(to, from);
 		world_run(5 * MS);
@@ -131,6 +164,7 @@ static void storm_round(void)
 	};
 	/* Ten minutes of probes take their time even here. */
 	storm.timeout = chance(100) ? DEAD_PEER_TIME : 3 * RECOVERY;
+	storm.moved = false;
 	storm.count = 2 + random_below(MOST_NODES - 1);
 	for (u32 i = 0; i < storm.count; i++)
 		storm.nodes[i] = storm_node(NULL);
@@ -141,11 +175,15 @@ static void storm_round(void)
 			end_one();
 		if (chance(4))
 			outage();
+		if (chance(3))
+			flood();
+		if (chance(1))
+			move_one();
 		if (chance(5))
 			check_posted_receive_progresses();
 	}
 	traffic_finish();
-	CHECK(!world_total(UDLINK_C_RX_MALFORMED));
+	CHECK(storm.moved || !world_total(UDLINK_C_RX_MALFORMED));
 }
 
 static void storms_break_no_promise(void)
