@@ -267,7 +267,7 @@ static void udlink_msg_receive(struct udlink_rail *rail, const struct udlink_sou
 	struct udlink_wire_rail source;
 
 	udlink_msg_describe(&source, from->family, from->gid, from->lid, from->qpn);
-	udlink_reliable_receive(&msg->transfer.reliable, rail->index, &source, data, len);
+	udlink_transfer_receive(&msg->transfer, rail->index, &source, data, len);
 	udlink_msg_leave(msg);
 }
 

@@ -74,9 +74,9 @@ static int udlink_msg_open(struct udlink_ep *ep, const struct udlink_setup *setu
 	reliable->incarnation = get_random_u64();
 	reliable->secret = get_random_u64();
 	reliable->timeout = UDLINK_TRANSFER_TIMEOUT;
-	reliable->straight = true;
 	msg->transfer.ops = &udlink_msg_transfer_ops;
 	msg->transfer.mover = &msg->channels.rc.mover;
+	msg->transfer.straight = true;
 	msg->transfer.budget = UDLINK_TRANSFER_BUDGET;
 	msg->transfer.eager_limit = UDLINK_TRANSFER_EAGER_LIMIT;
 

@@ -12,18 +12,18 @@ static __always_inline int udlink_msg_envelope(const struct udlink_sqe *sqe,
 					       struct udlink_envelope *envelope)
 {
 	u32 flags = UDLINK_SPACE_TAGGED;
+	u64 tag = sqe->tag;
 
 	if (unlikely(sqe->len > (sqe->flags & UDLINK_SQE_HANDLER ? UDLINK_MSG_SLOT_MAX :
 								   UDLINK_WIRE_MAX_LENGTH)))
 		return -EMSGSIZE;
-	envelope->tag = sqe->tag;
 
 	if (sqe->flags & UDLINK_SQE_HANDLER) {
 		if (sqe->tag || sqe->handle >= UDLINK_MSG_MAX_HANDLERS ||
 		    sqe->flags & UDLINK_SQE_UNTAGGED)
 			return -EINVAL;
 		flags = UDLINK_SPACE_HANDLER;
-		envelope->tag = sqe->handle;
+		tag = sqe->handle;
 	} else if (sqe->handle) {
 		return -EINVAL;
 	} else if (sqe->flags & UDLINK_SQE_UNTAGGED) {
@@ -36,9 +36,7 @@ static __always_inline int udlink_msg_envelope(const struct udlink_sqe *sqe,
 		flags |= UDLINK_ENVELOPE_IMMEDIATE;
 	else if (sqe->imm)
 		return -EINVAL;
-	envelope->immediate = sqe->imm;
-	envelope->length = sqe->len;
-	envelope->flags = flags;
+	*envelope = (struct udlink_envelope) { tag, sqe->imm, sqe->len, flags };
 	return 0;
 }
 

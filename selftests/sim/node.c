@@ -45,7 +45,7 @@ static u32 node_receive(struct node *node, u32 rail)
 	u32 count = 0;
 
 	for (; count < ROUND_PACKETS && (packet = rail_take(&node->rails[rail])); count++) {
-		udlink_reliable_receive(&node->transfer.reliable, rail, &packet->source,
+		udlink_transfer_receive(&node->transfer, rail, &packet->source,
 					packet->bytes, packet->size);
 		packet_free(packet);
 	}
@@ -153,10 +153,10 @@ static int node_start(struct node *node)
 			.timeout = options->timeout ?: DEAD_PEER_TIME,
 			.mtu = options->mtu,
 			.has_rc = !options->no_rc,
-			.straight = !world.no_straight_path,
 		},
 		.ops = &program_ops,
 		.mover = &node->rc.mover,
+		.straight = !world.no_straight_path,
 		.budget = options->budget ?: UDLINK_TRANSFER_BUDGET,
 		.eager_limit = UDLINK_TRANSFER_EAGER_LIMIT,
 	};

@@ -67,6 +67,8 @@ typedef __s64 s64;
 #define max_t(type, a, b)		max((type)(a), (type)(b))
 #define clamp_t(type, value, low, high)	min_t(type, max_t(type, value, low), high)
 
+#define struct_group(name, members...)	union { struct { members }; struct { members } name; }
+
 #define container_of(pointer, type, member) \
 	((type *)((char *)(pointer) - offsetof(type, member)))
 

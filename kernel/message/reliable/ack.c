@@ -2,8 +2,7 @@
 /* The receiving side of a path: which packets came, and when to say so. */
 #include "message/reliable/reliable.h"
 
-/* So many packets are acknowledged without delay, and so many in a packet that goes anyway. */
-#define UDLINK_ACK_BATCH	16
+/* So many packets are acknowledged in one that goes anyway. */
 #define UDLINK_ACK_RIDE		6
 #define UDLINK_LEAST_SHARE	2
 
@@ -18,18 +17,12 @@ void udlink_ack_advance(struct udlink_path *path, u32 top)
 	}
 }
 
-/* Estimates how many peers share the rail's receive queue. */
-static void udlink_ack_count_sender(struct udlink_reliable_rail *rail, struct udlink_path *path)
+/* The count of the peers that share the rail's receive queue starts anew. */
+void udlink_ack_next_epoch(struct udlink_reliable_rail *rail)
 {
-	if (path->epoch != rail->epoch) {
-		path->epoch = rail->epoch;
-		rail->senders++;
-	}
-	if (likely(++rail->packets < 2 * rail->depth))
-		return;
 	rail->past_senders = rail->senders;
 	rail->senders = 0;
-	rail->packets = 0;
+	rail->packets_left = 2 * rail->depth;
 	rail->epoch++;
 }
 
@@ -42,32 +35,6 @@ static u32 udlink_ack_window(const struct udlink_reliable_rail *rail)
 	u32 senders = max(rail->senders, rail->past_senders) ?: 1;
 
 	return clamp_t(u32, rail->depth * 3 / 4 / senders, UDLINK_LEAST_SHARE, UDLINK_WIRE_SPAN);
-}
-
-/* Records a packet whose frames were all taken in, and which top has passed. */
-void udlink_ack_note(struct udlink_peer *peer, struct udlink_path *path, u32 number, bool urgent)
-{
-	struct udlink_reliable *reliable = peer->reliable;
-	u32 bit = path->top - 1 - number;
-
-	if (likely(!bit)) {
-		path->seen[0] |= 1;
-		path->received_at = reliable->now;
-	} else {
-		path->seen[bit / 64] |= BIT_ULL(bit % 64);
-	}
-	udlink_ack_count_sender(&reliable->rails[path->rail], path);
-
-	/* While a gap is fresh, the sender needs each report to judge it. */
-	if (++path->unacked >= UDLINK_ACK_BATCH || urgent || reliable->ack_soon || bit ||
-	    (path->seen[0] & 0xf) != 0xf) {
-		reliable->ack_soon = false;
-		path->ack_due = true;
-		udlink_peer_wake(peer);
-	} else if (peer->flush_at == UDLINK_NEVER) {
-		peer->flush_at = reliable->now + UDLINK_ACK_DELAY;
-		udlink_timer_by(peer, peer->flush_at);
-	}
 }
 
 /* Fills in all but the frame's header. */

@@ -155,8 +155,8 @@ static bool udlink_receive_moved(const struct udlink_reception *rx, struct udlin
 	return true;
 }
 
-static int udlink_receive_ack(struct udlink_peer *peer, const struct udlink_wire_header *header,
-			      const struct udlink_wire_ack *ack)
+int udlink_receive_ack(struct udlink_peer *peer, const struct udlink_wire_header *header,
+		       const struct udlink_wire_ack *ack)
 {
 	u8 id = ack->credit.frame.detail;
 	struct udlink_path *path = udlink_peer_path(peer, id);
@@ -179,7 +179,7 @@ static int udlink_receive_ack(struct udlink_peer *peer, const struct udlink_wire
  * taken, as they may be what frees the memory. Of one that was @seen, only the
  * acknowledgements are read.
  */
-static __always_inline int udlink_receive_frames(const struct udlink_reception *rx, bool seen)
+static int udlink_receive_frames(const struct udlink_reception *rx, bool seen)
 {
 	const struct udlink_wire_frame *frame = udlink_first_frame(rx->header);
 	int outcome = seen ? -EALREADY : 0, err;
@@ -202,22 +202,28 @@ static __always_inline int udlink_receive_frames(const struct udlink_reception *
 	return 0;
 }
 
-static __always_inline int udlink_receive_numbered(const struct udlink_reception *rx,
-						   struct udlink_path *path, u32 number, bool seen)
+static int udlink_receive_numbered(const struct udlink_reception *rx, struct udlink_path *path,
+				   u32 number, bool seen)
 {
 	int err = udlink_receive_frames(rx, seen);
+	u32 bit;
 
-	if (unlikely(err == -EPROTO))
+	if (err == -EPROTO)
 		return err;
+	rx->peer->silent_ticks = 0;
 	udlink_ack_advance(path, number + 1);
-	if (unlikely(err || seen)) {
+	if (err || seen) {
 		path->ack_due = true;
 		udlink_peer_wake(rx->peer);
-	} else {
-		udlink_ack_note(rx->peer, path, number, rx->header->flags & UDLINK_HEADER_ACK_NOW);
+		return err;
 	}
-	rx->peer->silent_ticks = 0;
-	return err;
+
+	bit = path->top - 1 - number;
+	path->seen[bit / 64] |= BIT_ULL(bit % 64);
+	if (!bit)
+		path->received_at = rx->reliable->now;
+	udlink_ack_note(rx->peer, path, bit || rx->header->flags & UDLINK_HEADER_ACK_NOW);
+	return 0;
 }
 
 /* A packet with no number tells the next one, which shows a lost tail. */
@@ -259,7 +265,10 @@ static int udlink_receive_on_path(const struct udlink_reception *rx)
 	    !(udlink_wire_rail_is(&path->remote, rx->source) || udlink_receive_moved(rx, path)))
 		return -EPROTO;
 
-	udlink_peer_wake(peer);
+	/* Frames alone, in a settled session, wake the peer themselves if they need to. */
+	if (!peer->confirmed || !path->live ||
+	    (header->flags & ~UDLINK_HEADER_ACK_NOW) != UDLINK_HEADER_NUMBERED)
+		udlink_peer_wake(peer);
 	if (header->flags & UDLINK_HEADER_NUMBERED) {
 		seen = udlink_path_has_seen(path, number);
 		if (!seen && number != path->top)
@@ -284,43 +293,26 @@ static int udlink_receive_on_path(const struct udlink_reception *rx)
 	return err;
 }
 
-static noinline int udlink_receive_general(struct udlink_reception rx, bool for_us)
-{
-	const struct udlink_wire_header *header = rx.header;
-
-	if (header->flags & UDLINK_HEADER_RESET)
-		return udlink_receive_reset(&rx);
-	if (header->version != UDLINK_WIRE_VERSION)
-		return udlink_receive_refuse(&rx, UDLINK_RESET_VERSION);
-	if (!udlink_wire_packet_valid(header, rx.end - (const void *)header))
-		return -EPROTO;
-	if (!for_us)
-		return udlink_receive_refuse(&rx, UDLINK_RESET_INCARNATION);
-	return udlink_receive_session(&rx) ?: udlink_receive_on_path(&rx);
-}
-
-/*
- * The path, if the packet is just the next one on it in a settled session. Such a
- * packet leaves nothing for progress to do, unless an acknowledgement falls due.
- */
-static __always_inline struct udlink_path *udlink_receive_predict(const struct udlink_reception *rx)
+static int udlink_receive_packet(struct udlink_reception *rx, u32 size)
 {
 	const struct udlink_wire_header *header = rx->header;
-	struct udlink_peer *peer = rx->peer;
-	struct udlink_path *path;
+	bool for_us;
 
-	if (!peer || !peer->confirmed || !rx->reliable->straight ||
-	    header->version != UDLINK_WIRE_VERSION ||
-	    (header->flags & ~UDLINK_HEADER_ACK_NOW) != UDLINK_HEADER_NUMBERED ||
-	    be32_to_cpu(header->to_session) != peer->session ||
-	    be32_to_cpu(header->from_session) != peer->remote_session)
-		return NULL;
-	path = udlink_peer_path(peer, header->path);
-	if (!path || !path->live || be32_to_cpu(header->number) != path->top ||
-	    !udlink_wire_rail_is(&path->remote, rx->source) ||
-	    !udlink_wire_packet_valid(header, rx->end - (const void *)header))
-		return NULL;
-	return path;
+	if (size < sizeof(*header))
+		return -EPROTO;
+	for_us = be64_to_cpu(header->to) == rx->reliable->incarnation;
+	if (for_us)
+		rx->peer = udlink_peer_find(rx->reliable, be64_to_cpu(header->from));
+
+	if (header->flags & UDLINK_HEADER_RESET)
+		return udlink_receive_reset(rx);
+	if (header->version != UDLINK_WIRE_VERSION)
+		return udlink_receive_refuse(rx, UDLINK_RESET_VERSION);
+	if (!udlink_wire_packet_valid(header, size))
+		return -EPROTO;
+	if (!for_us)
+		return udlink_receive_refuse(rx, UDLINK_RESET_INCARNATION);
+	return udlink_receive_session(rx) ?: udlink_receive_on_path(rx);
 }
 
 static enum udlink_counter_id udlink_receive_counter(int err)
@@ -341,18 +333,8 @@ void udlink_reliable_receive(struct udlink_reliable *reliable, u32 rail,
 			     const struct udlink_wire_rail *source, const void *packet, u32 size)
 {
 	struct udlink_reception rx = { reliable, packet, source, packet + size, rail };
-	struct udlink_path *path;
-	int err = -EPROTO;
-	bool for_us;
+	int err = udlink_receive_packet(&rx, size);
 
-	if (likely(size >= sizeof(*rx.header))) {
-		for_us = be64_to_cpu(rx.header->to) == reliable->incarnation;
-		if (likely(for_us))
-			rx.peer = udlink_peer_find(reliable, be64_to_cpu(rx.header->from));
-		path = udlink_receive_predict(&rx);
-		err = likely(path) ? udlink_receive_numbered(&rx, path, path->top, false) :
-				     udlink_receive_general(rx, for_us);
-	}
-	if (unlikely(err))
+	if (err)
 		udlink_count(reliable->rails[rail].tally, udlink_receive_counter(err));
 }

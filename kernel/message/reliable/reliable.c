@@ -22,6 +22,7 @@ void udlink_reliable_add_rail(struct udlink_reliable *reliable, u32 depth,
 	reliable->rails[reliable->rail_count++] = (struct udlink_reliable_rail) {
 		.tally = tally,
 		.depth = depth,
+		.packets_left = 2 * depth,
 		.epoch = 1,
 	};
 }

@@ -15,6 +15,8 @@
 #define UDLINK_SLOT_BITS	18
 #define UDLINK_MAX_PEERS	BIT(UDLINK_SLOT_BITS)
 #define UDLINK_REMEMBERED	256
+/* So many packets are acknowledged without delay. */
+#define UDLINK_ACK_BATCH	16
 #define UDLINK_ACK_DELAY	NSEC_PER_MSEC
 
 struct udlink_peer;
@@ -184,7 +186,7 @@ struct udlink_reliable_rail {
 	bool up;
 	u16 epoch;		/* a stretch of packets in which senders count */
 	u32 depth;		/* of the receive queue */
-	u32 packets;
+	u32 packets_left;
 	u32 senders;
 	u32 past_senders;
 };
@@ -200,7 +202,6 @@ struct udlink_reliable {
 	u64 timeout;			/* the silence that a peer is allowed */
 	u32 mtu;			/* for peers yet to come; every rail carries it */
 	bool has_rc;
-	bool straight;			/* false only to compare with the general path */
 
 	u64 now;
 	bool due;
@@ -226,14 +227,6 @@ struct udlink_reliable {
 	struct list_head forgotten;	/* those with no session that nobody holds */
 	u32 remembered[UDLINK_REMEMBERED];	/* handles, past their quarantine */
 	u32 next_remembered;
-};
-
-/* A packet in the making. */
-struct udlink_builder {
-	struct udlink_peer *peer;
-	struct udlink_path *path;
-	struct udlink_wire_header *header;
-	u32 size;
 };
 
 #define udlink_for_each_path(path, peer) \
@@ -354,7 +347,7 @@ static inline u64 udlink_timers_next(const struct udlink_reliable *reliable)
 
 /* ack.c */
 void udlink_ack_advance(struct udlink_path *path, u32 top);
-void udlink_ack_note(struct udlink_peer *peer, struct udlink_path *path, u32 number, bool urgent);
+void udlink_ack_next_epoch(struct udlink_reliable_rail *rail);
 void udlink_ack_write(struct udlink_peer *peer, struct udlink_path *path,
 		      struct udlink_wire_ack *ack);
 
@@ -362,6 +355,32 @@ void udlink_ack_write(struct udlink_peer *peer, struct udlink_path *path,
 static inline void udlink_ack_soon(struct udlink_peer *peer)
 {
 	peer->reliable->ack_soon = true;
+}
+
+/* Counts a packet that was taken whole, and whose bit is set. */
+static __always_inline void udlink_ack_note(struct udlink_peer *peer, struct udlink_path *path,
+					    bool urgent)
+{
+	struct udlink_reliable *reliable = peer->reliable;
+	struct udlink_reliable_rail *rail = &reliable->rails[path->rail];
+
+	if (unlikely(path->epoch != rail->epoch)) {
+		path->epoch = rail->epoch;
+		rail->senders++;
+	}
+	if (unlikely(!--rail->packets_left))
+		udlink_ack_next_epoch(rail);
+
+	/* While a gap is fresh, the sender needs each report to judge it. */
+	if (++path->unacked >= UDLINK_ACK_BATCH || urgent || reliable->ack_soon ||
+	    (path->seen[0] & 0xf) != 0xf) {
+		reliable->ack_soon = false;
+		path->ack_due = true;
+		udlink_peer_wake(peer);
+	} else if (peer->flush_at == UDLINK_NEVER) {
+		peer->flush_at = reliable->now + UDLINK_ACK_DELAY;
+		udlink_timer_by(peer, peer->flush_at);
+	}
 }
 
 /* path.c */
@@ -409,18 +428,60 @@ void udlink_transmit(struct udlink_reliable *reliable);
 void udlink_transmit_reset(struct udlink_reliable *reliable, u32 rail,
 			   const struct udlink_wire_rail *to,
 			   const struct udlink_wire_header *cause, u8 reason, const u32 *mark);
-/*
- * The straight way out for one new frame. If nothing stands before it, begin returns
- * where to write @size bytes, and end sends them. Otherwise the frame must be queued.
- */
-void *udlink_transmit_begin(struct udlink_builder *builder, struct udlink_peer *peer, u32 size);
-void udlink_transmit_end(struct udlink_builder *builder, struct udlink_frame *frame);
+/* The straight way out: sends a new frame, given in two parts, unless it would have to queue. */
+bool __must_check udlink_transmit_straight(struct udlink_peer *peer, struct udlink_frame *frame,
+					   const void *head, u32 head_size, const void *payload);
 /* Queues a small frame, which in a stream may wait up to a round trip for others. */
 void udlink_transmit_later(struct udlink_peer *peer, struct udlink_frame *frame);
 
 /* receive.c: @packet is untrusted, and is not kept. */
 void udlink_reliable_receive(struct udlink_reliable *reliable, u32 rail,
 			     const struct udlink_wire_rail *source, const void *packet, u32 size);
+
+/* Returns 0 or -EPROTO. */
+int udlink_receive_ack(struct udlink_peer *peer, const struct udlink_wire_header *header,
+		       const struct udlink_wire_ack *ack);
+
+/*
+ * The straight way in, for a user that can take a packet's frames by itself. Returns
+ * the path, and *@from, if the packet is just the next one in a settled session. The
+ * user then ends with udlink_receive_taken(), or gives it to udlink_reliable_receive().
+ */
+static __always_inline struct udlink_path *
+udlink_receive_predict(struct udlink_reliable *reliable, const struct udlink_wire_rail *source,
+		       const struct udlink_wire_header *header, struct udlink_peer **from)
+{
+	struct udlink_peer *peer;
+	struct udlink_path *path;
+
+	if (header->version != UDLINK_WIRE_VERSION ||
+	    (header->flags & ~UDLINK_HEADER_ACK_NOW) != UDLINK_HEADER_NUMBERED ||
+	    be64_to_cpu(header->to) != reliable->incarnation)
+		return NULL;
+	peer = udlink_peer_find(reliable, be64_to_cpu(header->from));
+	if (!peer || !peer->confirmed || be32_to_cpu(header->to_session) != peer->session ||
+	    be32_to_cpu(header->from_session) != peer->remote_session ||
+	    header->path >= peer->path_count)
+		return NULL;
+	path = &peer->paths[header->path];
+	if (!path->live || be32_to_cpu(header->number) != path->top ||
+	    !udlink_wire_rail_is(&path->remote, source))
+		return NULL;
+	*from = peer;
+	return path;
+}
+
+/* This leaves nothing for progress to do, unless an acknowledgement falls due. */
+static __always_inline void udlink_receive_taken(struct udlink_peer *peer, struct udlink_path *path,
+						 const struct udlink_wire_header *header)
+{
+	path->seen[1] = path->seen[1] << 1 | path->seen[0] >> 63;
+	path->seen[0] = path->seen[0] << 1 | 1;
+	path->top++;
+	path->received_at = peer->reliable->now;
+	peer->silent_ticks = 0;
+	udlink_ack_note(peer, path, header->flags & UDLINK_HEADER_ACK_NOW);
+}
 
 /* reliable.c */
 int __must_check udlink_reliable_init(struct udlink_reliable *reliable);

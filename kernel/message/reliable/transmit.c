@@ -9,6 +9,14 @@
 #define UDLINK_STREAM_PACKETS	8
 #define UDLINK_HOLD_TIME	(250 * NSEC_PER_USEC)
 
+/* A packet in the making. */
+struct udlink_builder {
+	struct udlink_peer *peer;
+	struct udlink_path *path;
+	struct udlink_wire_header *header;
+	u32 size;
+};
+
 static bool udlink_builder_fits(const struct udlink_builder *builder, u32 size)
 {
 	return builder->size + size <= builder->peer->tx_mtu;
@@ -19,7 +27,8 @@ static void *udlink_builder_tail(const struct udlink_builder *builder)
 	return (void *)builder->header + builder->size;
 }
 
-static void *udlink_builder_add(struct udlink_builder *builder, u8 type, u8 detail, u32 size)
+static __always_inline void *udlink_builder_add(struct udlink_builder *builder, u8 type, u8 detail,
+						u32 size)
 {
 	struct udlink_wire_frame *frame = udlink_builder_tail(builder);
 
@@ -54,7 +63,8 @@ static void udlink_builder_hello(struct udlink_builder *builder)
 }
 
 /* If it leaves @reserve bytes free. */
-static void udlink_builder_ack(struct udlink_builder *builder, struct udlink_path *path, u32 reserve)
+static __always_inline void udlink_builder_ack(struct udlink_builder *builder,
+					       struct udlink_path *path, u32 reserve)
 {
 	const u32 size = sizeof(struct udlink_wire_ack);
 
@@ -114,8 +124,6 @@ static __always_inline void udlink_builder_commit(struct udlink_builder *builder
 	frame->sent_at = now;
 	list_add_tail(&frame->queue, &path->flights);
 	builder->size += frame->size;
-	if (!udlink_frame_small(builder->peer, frame->size))
-		builder->peer->streaming = false;
 }
 
 /* The packet has frames, and so uses up a number. */
@@ -146,33 +154,36 @@ static __always_inline void udlink_builder_send(struct udlink_builder *builder)
 	reliable->carrier->transmit(reliable, path->rail, &path->remote, &path->route, builder->size);
 }
 
-void *udlink_transmit_begin(struct udlink_builder *builder, struct udlink_peer *peer, u32 size)
+bool udlink_transmit_straight(struct udlink_peer *peer, struct udlink_frame *frame,
+			      const void *head, u32 head_size, const void *payload)
 {
 	struct udlink_path *path = peer->paths;
+	struct udlink_builder builder;
+	u32 size = frame->size;
+	void *tail;
 
 	if (!peer->confirmed || !list_empty(&peer->frames) ||
 	    (peer->streaming && udlink_frame_small(peer, size)))
-		return NULL;
+		return false;
 	if (peer->path_count > 1)
 		path = udlink_pacing_choose(peer, false);
-	if (!path || !udlink_path_has_room(path) || path->moved ||
-	    !udlink_builder_open(builder, peer, path))
-		return NULL;
+	if (!path || !udlink_path_has_room(path) || !udlink_builder_open(&builder, peer, path))
+		return false;
 
 	if (udlink_path_ack_rides(path, peer->reliable->now))
-		udlink_builder_ack(builder, path, size);
-	return udlink_builder_tail(builder);
-}
+		udlink_builder_ack(&builder, path, size);
+	tail = udlink_builder_tail(&builder);
+	memcpy(tail, head, head_size);
+	memcpy(tail + head_size, payload, size - head_size);
 
-void udlink_transmit_end(struct udlink_builder *builder, struct udlink_frame *frame)
-{
-	struct udlink_peer *peer = builder->peer;
-
-	peer->streaming = builder->path->in_flight + 1 >= UDLINK_STREAM_PACKETS;
-	udlink_builder_commit(builder, frame, true);
-	udlink_builder_number(builder, false);
-	udlink_builder_send(builder);
-	udlink_peer_watch(peer);
+	peer->streaming = path->in_flight + 1 >= UDLINK_STREAM_PACKETS &&
+			  udlink_frame_small(peer, size);
+	udlink_builder_commit(&builder, frame, true);
+	udlink_builder_number(&builder, false);
+	udlink_builder_send(&builder);
+	if (unlikely(peer->tick_at == UDLINK_NEVER))
+		udlink_peer_wake(peer);
+	return true;
 }
 
 /* Whatever wakes the peer sends what is held: as a rule, the next acknowledgement. */
@@ -223,6 +234,8 @@ static int udlink_builder_fill(struct udlink_builder *builder, struct udlink_fra
 			udlink_path_count(peer, builder->path, UDLINK_C_RETRANSMITS);
 		control = frame->control;
 		urgent |= frame->urgent || frame->resent;
+		if (!udlink_frame_small(peer, frame->size))
+			peer->streaming = false;
 		list_del(&frame->queue);
 		udlink_builder_commit(builder, frame, leads);
 		leads = false;

@@ -19,37 +19,38 @@ static struct udlink_envelope udlink_read_envelope(const struct udlink_wire_enve
 }
 
 /*
- * The straight way in: the next message, in one frame, goes from the packet to the
- * receive that waits for it. Returns false, having done nothing, in any other case.
+ * The next message, in one frame of @size bytes, goes from the packet to the receive that
+ * waits for it. Returns false, having done nothing, in any other case, malformed ones too.
  */
-static bool udlink_arrive_straight(struct udlink_stream *stream,
-				   const struct udlink_wire_eager *eager)
+static __always_inline bool udlink_arrive_straight(struct udlink_transfer *transfer,
+						   struct udlink_stream *stream,
+						   const struct udlink_wire_eager *eager, u32 size)
 {
-	const u8 unusual = UDLINK_SPACE_HANDLER | UDLINK_ENVELOPE_ANSWERED;
-	struct udlink_transfer *transfer = udlink_transfer_of(stream);
-	u32 length = be32_to_cpu(eager->length), charge = udlink_wire_charge(length);
-	struct udlink_envelope envelope = udlink_read_envelope(&eager->envelope, length);
-	const struct udlink_match_key key = {
-		.tag = envelope.tag,
-		.source = udlink_peer_slot(&stream->peer),
-		.space = udlink_envelope_space(&envelope),
-	};
+	const struct udlink_wire_frame *frame = &eager->envelope.transfer.frame;
+	u32 length = size - sizeof(*eager), charge = udlink_wire_charge(length);
+	struct udlink_envelope envelope;
 	struct udlink_receive *receive;
 	struct udlink_posted *posted;
+	struct udlink_match_key key;
 
-	if (be64_to_cpu(eager->envelope.transfer.serial) != stream->rx_serial ||
-	    be16_to_cpu(eager->envelope.transfer.frame.size) != sizeof(*eager) + length ||
-	    eager->segment || envelope.flags & unusual || stream->early || stream->has_last ||
-	    stream->breaks != stream->breaks_told || !transfer->reliable.straight ||
-	    !udlink_credit_allows(stream, stream->rx_serial, charge))
+	if (unlikely(frame->type != UDLINK_FRAME_EAGER || be16_to_cpu(frame->size) != size ||
+		     frame->detail & ~(UDLINK_SPACE_UNTAGGED | UDLINK_ENVELOPE_IMMEDIATE) ||
+		     be64_to_cpu(eager->envelope.transfer.serial) != stream->rx_serial ||
+		     be32_to_cpu(eager->length) != length || eager->segment || stream->early ||
+		     stream->has_last || stream->breaks != stream->breaks_told ||
+		     !udlink_credit_allows(stream, stream->rx_serial, charge)))
 		return false;
 
+	/* An untagged message with a tag matches nothing. */
+	key.tag = be64_to_cpu(eager->envelope.tag);
+	key.source = udlink_peer_slot(&stream->peer);
+	key.space = frame->detail & UDLINK_ENVELOPE_SPACE;
 	posted = udlink_match_find_posted(&transfer->match, &key);
-	if (!posted)
+	if (unlikely(!posted))
 		return false;
 	receive = container_of(posted, struct udlink_receive, posted);
-	if (!udlink_buffer_try_write(&receive->buffer, eager->payload,
-				     min_t(u64, length, receive->buffer.length)))
+	if (unlikely(!udlink_buffer_try_write(&receive->buffer, eager->payload,
+					      min_t(u64, length, receive->buffer.length))))
 		return false;
 
 	stream->rx_serial++;
@@ -57,8 +58,42 @@ static bool udlink_arrive_straight(struct udlink_stream *stream,
 	udlink_count_message(transfer, UDLINK_C_EXPECTED_MESSAGES, length);
 	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_RECEIVES);
 	udlink_receive_unpost(transfer, receive);
+	envelope = udlink_read_envelope(&eager->envelope, length);
 	transfer->ops->received(receive, stream, &envelope, 0);
 	return true;
+}
+
+/* The straight way in is for a packet with one such frame, and perhaps an acknowledgement. */
+void udlink_transfer_receive(struct udlink_transfer *transfer, u32 rail,
+			     const struct udlink_wire_rail *source, const void *packet, u32 size)
+{
+	const struct udlink_wire_frame *frame = packet + sizeof(struct udlink_wire_header);
+	u32 left = size - sizeof(struct udlink_wire_header);
+	struct udlink_peer *peer;
+	struct udlink_path *path;
+
+	if (size < sizeof(struct udlink_wire_header) + sizeof(struct udlink_wire_eager) ||
+	    !transfer->straight)
+		goto general;
+	path = udlink_receive_predict(&transfer->reliable, source, packet, &peer);
+	if (unlikely(!path))
+		goto general;
+
+	/* Taking an acknowledgement twice does no harm. */
+	if (frame->type == UDLINK_FRAME_ACK) {
+		if (left < sizeof(struct udlink_wire_ack) + sizeof(struct udlink_wire_eager) ||
+		    be16_to_cpu(frame->size) != sizeof(struct udlink_wire_ack) ||
+		    udlink_receive_ack(peer, packet, (const void *)frame))
+			goto general;
+		frame = udlink_wire_next(frame);
+		left -= sizeof(struct udlink_wire_ack);
+	}
+	if (likely(udlink_arrive_straight(transfer, udlink_stream_of(peer), (const void *)frame, left))) {
+		udlink_receive_taken(peer, path, packet);
+		return;
+	}
+general:
+	udlink_reliable_receive(&transfer->reliable, rail, source, packet, size);
 }
 
 static bool udlink_incoming_in_turn(const struct udlink_incoming *in)
@@ -276,8 +311,10 @@ static noinline int udlink_arrive_general(struct udlink_stream *stream,
 int udlink_arrival(struct udlink_peer *peer, const struct udlink_wire_frame *frame)
 {
 	struct udlink_stream *stream = udlink_stream_of(peer);
+	struct udlink_transfer *transfer = udlink_transfer_of(stream);
 
-	if (frame->type == UDLINK_FRAME_EAGER && udlink_arrive_straight(stream, (const void *)frame))
+	if (frame->type == UDLINK_FRAME_EAGER && transfer->straight &&
+	    udlink_arrive_straight(transfer, stream, (const void *)frame, be16_to_cpu(frame->size)))
 		return 0;
 	return udlink_arrive_general(stream, frame);
 }

@@ -199,18 +199,32 @@ static void udlink_credit_renew(struct udlink_stream *stream)
 	}
 }
 
+/* Working out what is due costs more than a small message does. */
+static bool udlink_credit_ample(const struct udlink_stream *stream)
+{
+	u32 kind;
+
+	udlink_for_each_kind(kind)
+		if (2 * udlink_credit_spent(stream, kind) >=
+		    udlink_credit_step(kind, stream->allowances[kind].window))
+			return false;
+	return udlink_credit_lavished(stream) && !stream->pressed;
+}
+
 /* Fills in all but the frame's header. */
 void udlink_credit_write(struct udlink_peer *peer, struct udlink_wire_credit *wire)
 {
 	struct udlink_stream *stream = udlink_stream_of(peer);
 	u32 kind;
 
-	udlink_credit_renew(stream);
+	if (!udlink_credit_ample(stream))
+		udlink_credit_renew(stream);
 	stream->allowance_edition = stream->allowance_edition + 1 ?: 1;
 	wire->edition = cpu_to_be32(stream->allowance_edition);
 	udlink_for_each_kind(kind)
 		wire->limit[kind] = cpu_to_be32(stream->allowances[kind].used +
-						stream->allowances[kind].window);
+						stream->allowances[kind].window -
+						udlink_credit_spent(stream, kind));
 }
 
 /* Follows every acknowledgement, and so also lets go on what waited for one. */

@@ -22,6 +22,26 @@ static __always_inline void udlink_write_envelope(struct udlink_wire_envelope *w
 	wire->immediate = cpu_to_be64(out->envelope.immediate);
 }
 
+static __always_inline void udlink_write_eager(struct udlink_wire_eager *wire,
+					       const struct udlink_segment *segment)
+{
+	udlink_write_envelope(&wire->envelope, segment);
+	wire->length = cpu_to_be32((u32)segment->out->envelope.length);
+	wire->segment = cpu_to_be32(segment->index);
+}
+
+static __always_inline void udlink_segment_init(struct udlink_segment *segment,
+						struct udlink_outgoing *out, u8 type, u32 size)
+{
+	segment->out = out;
+	segment->frame.size = size;
+	segment->frame.type = type;
+	segment->frame.bulk = type == UDLINK_FRAME_DATA;
+	segment->frame.urgent = false;
+	segment->frame.after_acks = false;
+	segment->frame.resent = false;
+}
+
 static __always_inline void udlink_outgoing_number(struct udlink_outgoing *out, u32 charge)
 {
 	struct udlink_stream *stream = out->stream;
@@ -35,15 +55,6 @@ static __always_inline void udlink_outgoing_number(struct udlink_outgoing *out, 
 	}
 }
 
-/* A copy of a fixed size is a few moves. Both sides have room for that much. */
-static __always_inline void udlink_copy_short(void *to, const void *from, u32 length)
-{
-	if (length <= UDLINK_WIRE_TINY)
-		memcpy(to, from, UDLINK_WIRE_TINY);
-	else
-		memcpy(to, from, length);
-}
-
 bool udlink_send_straight(struct udlink_stream *stream, const struct udlink_envelope *envelope,
 			  const void *data, const u64 *silent_user_data, bool more)
 {
@@ -51,13 +62,13 @@ bool udlink_send_straight(struct udlink_stream *stream, const struct udlink_enve
 	u32 length = envelope->length, charge = udlink_wire_charge(length);
 	u32 size = sizeof(struct udlink_wire_eager) + length;
 	struct udlink_peer *peer = &stream->peer;
-	struct udlink_wire_eager *wire;
-	struct udlink_builder builder;
+	struct udlink_wire_eager head;
 	struct udlink_outgoing *out;
+	u8 *copy;
 
-	if (!peer->open || stream->send_error || stream->shut || !list_empty(&stream->waiting) ||
-	    !udlink_credit_left(&stream->credit[UDLINK_CREDIT_MESSAGES]) ||
-	    !transfer->reliable.straight)
+	if (unlikely(!peer->open || stream->send_error || stream->shut ||
+		     !list_empty(&stream->waiting) || !transfer->straight ||
+		     !udlink_credit_left(&stream->credit[UDLINK_CREDIT_MESSAGES])))
 		return false;
 	if (charge && (sizeof(struct udlink_wire_header) + size > peer->tx_mtu ||
 		       length > transfer->eager_limit ||
@@ -68,42 +79,33 @@ bool udlink_send_straight(struct udlink_stream *stream, const struct udlink_enve
 	out = udlink_freelist_get(&transfer->free_outgoing);
 	if (unlikely(!out))
 		return false;
-	memset(out, 0, offsetof(struct udlink_outgoing, next_segment));
-	out->data = charge ? udlink_freelist_get(udlink_payloads(transfer, length)) : out->tiny;
-	if (unlikely(!out->data)) {
+	copy = charge ? udlink_freelist_get(udlink_payloads(transfer, length)) : out->tiny;
+	if (unlikely(!copy)) {
 		udlink_freelist_put(&transfer->free_outgoing, out);
 		return false;
 	}
-	udlink_copy_short(out->data, data, length);
 	out->envelope = *envelope;
-	out->stream = stream;
+	out->send = NULL;
+	out->data = copy;
+	out->user_data = silent_user_data ? *silent_user_data : 0;
+	memset(&out->state, 0, sizeof(out->state));
+	out->silent = silent_user_data;
+	out->plain = true;
 	out->frames = 1;
-	out->next_segment = 1;
 	out->segments = 1;
-	out->wanted = length;
-	if (silent_user_data) {
-		out->silent = true;
-		out->user_data = *silent_user_data;
-	}
-	out->first.frame = (struct udlink_frame) { .type = UDLINK_FRAME_EAGER, .size = size };
-	out->first.out = out;
+	out->stream = stream;
+	udlink_segment_init(&out->first, out, UDLINK_FRAME_EAGER, size);
 	out->first.index = 0;
 
 	udlink_outgoing_number(out, charge);
-	udlink_outgoing_enlist(out, &stream->unordered);
+	udlink_write_eager(&head, &out->first);
 	udlink_count_message(transfer, UDLINK_C_EAGER_MESSAGES, length);
 	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_SENDS);
+	udlink_outgoing_enlist(out, &stream->unordered);
+	memcpy(copy, data, length);
 
-	wire = more ? NULL : udlink_transmit_begin(&builder, peer, size);
-	if (!wire) {
+	if (more || !udlink_transmit_straight(peer, &out->first.frame, &head, sizeof(head), copy))
 		udlink_transmit_later(peer, &out->first.frame);
-		return true;
-	}
-	udlink_write_envelope(&wire->envelope, &out->first);
-	wire->length = cpu_to_be32(length);
-	wire->segment = 0;
-	udlink_copy_short(wire->payload, out->data, length);
-	udlink_transmit_end(&builder, &out->first.frame);
 	return true;
 }
 
@@ -151,13 +153,12 @@ int udlink_emit_write(struct udlink_segment *segment, void *wire)
 		return udlink_segment_read(segment, data->payload, size - sizeof(*data));
 	}
 
-	udlink_write_envelope(wire, segment);
 	if (segment->frame.type == UDLINK_FRAME_ANNOUNCE) {
+		udlink_write_envelope(wire, segment);
 		announce->length = cpu_to_be64((u64)out->envelope.length);
 		return 0;
 	}
-	eager->length = cpu_to_be32((u32)out->envelope.length);
-	eager->segment = cpu_to_be32(segment->index);
+	udlink_write_eager(eager, segment);
 	return udlink_segment_read(segment, eager->payload, size - sizeof(*eager));
 }
 
@@ -262,13 +263,8 @@ static int udlink_outgoing_emit(struct udlink_outgoing *out, u8 type)
 		       (type == UDLINK_FRAME_DATA ? sizeof(struct udlink_wire_data) :
 						    sizeof(struct udlink_wire_eager));
 	}
-	segment->out = out;
-	segment->frame = (struct udlink_frame) {
-		.type = type,
-		.size = size,
-		.bulk = type == UDLINK_FRAME_DATA,
-		.urgent = last && (out->announced || out->send),
-	};
+	udlink_segment_init(segment, out, type, size);
+	segment->frame.urgent = last && (out->announced || out->send);
 	out->frames++;
 	list_add_tail(&segment->frame.queue, &stream->peer.frames);
 	return size;

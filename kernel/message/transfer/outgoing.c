@@ -205,16 +205,35 @@ static struct udlink_outgoing *udlink_segment_free(struct udlink_segment *segmen
 	return out;
 }
 
-/* The frame has been acknowledged, or is no longer needed. */
-void udlink_frame_release(struct udlink_peer *peer, struct udlink_frame *frame)
+static noinline void udlink_frame_release_general(struct udlink_stream *stream,
+						  struct udlink_frame *frame)
 {
 	struct udlink_segment *segment = udlink_segment_of(frame);
 
-	if (likely(segment))
+	if (segment)
 		udlink_outgoing_advance(udlink_segment_free(segment));
 	else
-		udlink_control_free(udlink_stream_of(peer),
-				    container_of(frame, struct udlink_control, frame));
+		udlink_control_free(stream, container_of(frame, struct udlink_control, frame));
+}
+
+/* The frame has been acknowledged, or is no longer needed. As a rule that ends the oldest send. */
+void udlink_frame_release(struct udlink_peer *peer, struct udlink_frame *frame)
+{
+	struct udlink_stream *stream = udlink_stream_of(peer);
+	struct udlink_outgoing *out = container_of(frame, struct udlink_outgoing, first.frame);
+
+	if (unlikely(stream->unordered.next != &out->node || !out->plain)) {
+		udlink_frame_release_general(stream, frame);
+		return;
+	}
+	list_del(&frame->queue);
+	stream->charged -= out->data != out->tiny;
+	udlink_outgoing_account(out);
+	udlink_outgoing_free(out);
+
+	out = list_first_entry_or_null(&stream->unordered, struct udlink_outgoing, node);
+	if (unlikely(out && (!out->frames || out->announced)))
+		udlink_stream_order(stream);
 }
 
 /* The session has ended. Its sends must be failed or carried over next. */
@@ -356,6 +375,7 @@ static bool udlink_outgoing_drop(struct udlink_outgoing *out, int error)
 	udlink_outgoing_complete(out, error);
 	udlink_outgoing_account(out);
 	out->aborted = true;
+	out->plain = false;
 	out->ordered = true;
 	out->await_grant = false;
 	out->owes = 0;
@@ -399,6 +419,7 @@ static void udlink_outgoing_rewind(struct udlink_outgoing *out)
 		udlink_outgoing_unlist(out);
 	udlink_transfer_of(out->stream)->accepted_waiting += !out->send;
 	out->admitted = false;
+	out->plain = false;
 	out->announced = false;
 	out->await_grant = false;
 	out->next_segment = 0;

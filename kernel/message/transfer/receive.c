@@ -119,29 +119,13 @@ void udlink_receive_take(struct udlink_incoming *in, struct udlink_receive *rece
 	udlink_delivery_start(in, receive);
 }
 
-/* Returns 0, or why a receive from this source should not wait. */
-static noinline int udlink_receive_contact(struct udlink_stream *source)
+/* Returns 1 if the receive has to wait, 0 if it has met a message, or why it should not wait. */
+int udlink_receive_look(struct udlink_transfer *transfer, struct udlink_receive *receive)
 {
-	int err = udlink_stream_silenced(source);
-
-	if (err)
-		return err;
-	/* What it waits for may be what was lost. */
-	if (source->breaks != source->breaks_told) {
-		source->breaks_told = source->breaks;
-		return -ECONNRESET;
-	}
-	return source->peer.open ? 0 : udlink_session_open(&source->peer);
-}
-
-int udlink_receive_start(struct udlink_transfer *transfer, struct udlink_receive *receive)
-{
+	struct udlink_incoming *in = udlink_receive_probe(transfer, &receive->posted.filter);
 	struct udlink_stream *source = receive->source;
-	struct udlink_incoming *in = NULL;
 	int err;
 
-	if (transfer->match.nr_unexpected)
-		in = udlink_receive_probe(transfer, &receive->posted.filter);
 	if (in) {
 		if (!in->error && udlink_incoming_tell_break(in))
 			transfer->ops->received(receive, in->stream, NULL, -ECONNRESET);
@@ -149,20 +133,17 @@ int udlink_receive_start(struct udlink_transfer *transfer, struct udlink_receive
 			udlink_receive_take(in, receive);
 		return 0;
 	}
+	if (!source)
+		return 1;
 
-	if (source) {
-		/* A session makes contact, so that we hear of it if the peer closes. */
-		if (unlikely(!source->peer.open || source->has_last ||
-			     source->breaks != source->breaks_told)) {
-			err = udlink_receive_contact(source);
-			if (err)
-				return err;
-		}
-		hlist_add_head(&receive->of_source, &source->posted);
-		source->peer.awaited++;
-		udlink_peer_watch(&source->peer);
+	err = udlink_stream_silenced(source);
+	if (err)
+		return err;
+	/* What it would wait for may be what was lost. */
+	if (source->breaks != source->breaks_told) {
+		source->breaks_told = source->breaks;
+		return -ECONNRESET;
 	}
-	receive->message = NULL;
-	udlink_match_post(&transfer->match, &receive->posted);
-	return 0;
+	/* A session makes contact, so that we hear of it if the peer closes. */
+	return source->peer.open ? 1 : udlink_session_open(&source->peer) ?: 1;
 }

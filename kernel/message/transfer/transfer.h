@@ -4,7 +4,7 @@
  * handlers, and what both ends are told when a stream breaks.
  *
  * Its host is the message service, or the simulator. The host hands packets to
- * udlink_reliable_receive(), keeps transfer->reliable.now up to date, and calls
+ * udlink_transfer_receive(), keeps transfer->reliable.now up to date, and calls
  * udlink_transfer_progress() soon after transfer->reliable.due is set.
  */
 #ifndef UDLINK_MESSAGE_TRANSFER_H
@@ -87,18 +87,21 @@ struct udlink_outgoing {
 	struct udlink_send *send;	/* NULL once accepted, or failed */
 	u8 *data;			/* our copy; the host fills a short message's */
 	u64 user_data;			/* of a silent one */
-	bool silent;
-	bool await_ack;			/* complete only when safe */
 
-	bool admitted;
-	bool announced;
-	bool ordered;
-	bool accounted;			/* as safe, or as failed */
-	bool await_grant;
-	bool faulted;			/* its memory is away until the host resumes it */
-	bool aborted;
-	bool cancelling;
-	u8 owes;			/* an ABORT or a CANCEL, once it is ordered */
+	struct_group(state,
+		bool silent;		/* the host's too, like await_ack */
+		bool await_ack;		/* complete only when safe */
+		bool admitted;
+		bool announced;
+		bool ordered;
+		bool accounted;		/* as safe, or as failed */
+		bool await_grant;
+		bool faulted;		/* its memory is away until the host resumes it */
+		bool aborted;
+		bool cancelling;
+		bool plain;		/* only its one frame is left to see to */
+		u8 owes;		/* an ABORT or a CANCEL, once it is ordered */
+	);
 	u32 frames;			/* that point here */
 	u32 next_segment;
 	u32 granted;
@@ -255,6 +258,7 @@ struct udlink_transfer {
 	const struct udlink_transfer_ops *ops;
 	struct udlink_mover *mover;
 	u64 budget;			/* bytes of unexpected data; may change at any time */
+	bool straight;			/* false only to compare with the general path */
 	u32 eager_limit;		/* the longest message sent without a grant; likewise */
 
 	/* The host may read these. */
@@ -340,21 +344,24 @@ static inline struct udlink_segment *udlink_segment_of(struct udlink_frame *fram
 /* Counts a new send as one that is yet to be safe. */
 static inline void udlink_outgoing_enlist(struct udlink_outgoing *out, struct list_head *list)
 {
-	struct udlink_transfer *transfer = udlink_transfer_of(out->stream);
+	struct udlink_stream *stream = out->stream;
+	struct udlink_transfer *transfer = udlink_transfer_of(stream);
 
 	out->ticket = transfer->next_ticket++;
-	list_add_tail(&out->node, list);
-	out->stream->peer.sends++;
-	out->stream->unsafe++;
+	stream->peer.sends++;
+	stream->unsafe++;
 	transfer->unsafe++;
+	list_add_tail(&out->node, list);
 }
 
 /* Each count of messages is followed by the count of their bytes. */
 static inline void udlink_count_message(struct udlink_transfer *transfer,
 					enum udlink_counter_id id, u64 length)
 {
-	udlink_count(transfer->reliable.tally, id);
-	udlink_count_add(transfer->reliable.tally, id + 1, length);
+	struct udlink_tally *tally = transfer->reliable.tally;
+
+	udlink_count(tally, id);
+	udlink_count_add(tally, id + 1, length);
 }
 
 /* The free list of the smallest buffers that hold @length bytes. */
@@ -438,7 +445,7 @@ void udlink_sends_carry_over(struct udlink_stream *stream, const u32 *mark);
 /* emit.c; the first is for the host. */
 /*
  * Accepts a message that fits a packet and needs no answer, unless anything stands in
- * its way. @data has at least UDLINK_WIRE_TINY bytes. With @more, others may follow.
+ * its way. With @more, others may follow.
  */
 bool __must_check udlink_send_straight(struct udlink_stream *stream,
 				       const struct udlink_envelope *envelope, const void *data,
@@ -474,10 +481,7 @@ void udlink_delivery_fail(struct udlink_incoming *in, int error);
 void udlink_delivery_fetched(struct udlink_fetch *fetch);
 void udlink_delivery_retry(struct udlink_transfer *transfer);
 
-/* receive.c; all but the last two are for the host. */
-/* After 0, the receive completes through the host, perhaps in this call. */
-int __must_check udlink_receive_start(struct udlink_transfer *transfer,
-				      struct udlink_receive *receive);
+/* receive.c; all but the last three are for the host. */
 int udlink_receive_cancel(struct udlink_transfer *transfer, struct udlink_receive *receive);
 /* The message that a receive with this filter would get now, or NULL. */
 struct udlink_incoming *udlink_receive_probe(struct udlink_transfer *transfer,
@@ -487,8 +491,34 @@ u32 __must_check udlink_receive_claim(struct udlink_incoming *in);
 struct udlink_incoming *udlink_receive_claimed(struct udlink_transfer *transfer, u32 claim);
 /* Receives a probed or claimed message, or with NULL discards it. */
 void udlink_receive_take(struct udlink_incoming *in, struct udlink_receive *receive);
+int __must_check udlink_receive_look(struct udlink_transfer *transfer,
+				     struct udlink_receive *receive);
 void udlink_receive_match(struct udlink_incoming *in);
 void udlink_receives_fail(struct udlink_stream *stream, int error);
+
+/* For the host. After 0, the receive completes through it, perhaps in this call. */
+static __always_inline int __must_check udlink_receive_start(struct udlink_transfer *transfer,
+							     struct udlink_receive *receive)
+{
+	struct udlink_stream *source = receive->source;
+	int ret;
+
+	if (transfer->match.nr_unexpected ||
+	    (source && unlikely(!source->peer.open || source->has_last ||
+				source->breaks != source->breaks_told))) {
+		ret = udlink_receive_look(transfer, receive);
+		if (ret <= 0)
+			return ret;
+	}
+	if (source) {
+		hlist_add_head(&receive->of_source, &source->posted);
+		source->peer.awaited++;
+		udlink_peer_watch(&source->peer);
+	}
+	receive->message = NULL;
+	udlink_match_post(&transfer->match, &receive->posted);
+	return 0;
+}
 
 /* Of a receive that has not matched. */
 static inline void udlink_receive_unpost(struct udlink_transfer *transfer,
@@ -501,7 +531,9 @@ static inline void udlink_receive_unpost(struct udlink_transfer *transfer,
 	}
 }
 
-/* arrival.c */
+/* arrival.c; the first is for the host. @packet is untrusted, and is not kept. */
+void udlink_transfer_receive(struct udlink_transfer *transfer, u32 rail,
+			     const struct udlink_wire_rail *source, const void *packet, u32 size);
 int udlink_arrival(struct udlink_peer *peer, const struct udlink_wire_frame *frame);
 
 /* stream.c; the first two are for the host. */
