@@ -37,6 +37,7 @@ struct udlink_msg_service {
 	struct udlink_transfer transfer;
 	struct udlink_ep *ep;
 	struct udlink_msg_rail rails[UDLINK_MAX_RAILS];
+	struct udlink_wire_rail source;	/* of the packet that is being taken */
 	bool published;			/* others may know our address */
 	bool handler_waits;		/* one is behind the full ring */
 	u8 sl;

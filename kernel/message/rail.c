@@ -19,13 +19,13 @@ static const u8 udlink_wire_links[] = {
 static __always_inline void udlink_msg_describe(struct udlink_wire_rail *wire, u8 family,
 						const u8 *gid, u16 lid, u32 qpn)
 {
-	*wire = (struct udlink_wire_rail) {
-		.qpn = cpu_to_be32(qpn),
-		.lid = cpu_to_be16(lid),
-		.link = udlink_wire_links[family],
-	};
+	wire->qpn = cpu_to_be32(qpn);
+	wire->lid = cpu_to_be16(lid);
+	wire->link = udlink_wire_links[family];
 	if (gid)
 		memcpy(wire->gid, gid, sizeof(wire->gid));
+	else
+		memset(wire->gid, 0, sizeof(wire->gid));
 }
 
 static void udlink_msg_describe_own(struct udlink_msg_service *msg, const struct udlink_rail *rail,
@@ -264,10 +264,9 @@ static void udlink_msg_receive(struct udlink_rail *rail, const struct udlink_sou
 			       const void *data, u32 len)
 {
 	struct udlink_msg_service *msg = udlink_msg_enter(udlink_rail_ep(rail));
-	struct udlink_wire_rail source;
 
-	udlink_msg_describe(&source, from->family, from->gid, from->lid, from->qpn);
-	udlink_transfer_receive(&msg->transfer, rail->index, &source, data, len);
+	udlink_msg_describe(&msg->source, from->family, from->gid, from->lid, from->qpn);
+	udlink_transfer_receive(&msg->transfer, rail->index, &msg->source, data, len);
 	udlink_msg_leave(msg);
 }
 

@@ -36,7 +36,7 @@ static __always_inline int udlink_msg_envelope(const struct udlink_sqe *sqe,
 		flags |= UDLINK_ENVELOPE_IMMEDIATE;
 	else if (sqe->imm)
 		return -EINVAL;
-	*envelope = (struct udlink_envelope) { tag, sqe->imm, sqe->len, flags };
+	*envelope = (struct udlink_envelope) { tag, sqe->imm, flags, sqe->len };
 	return 0;
 }
 
@@ -53,6 +53,7 @@ static bool udlink_msg_try_send(struct udlink_ep *ep, const struct udlink_sqe *s
 	bool silent = sqe->flags & UDLINK_SQE_SILENT;
 	struct udlink_envelope envelope;
 	struct udlink_cqe *cqe = NULL;
+	struct udlink_outgoing *out;
 
 	if (!stream || sqe->len > UDLINK_MSG_SLOT_MAX || sqe->flags & UDLINK_WAIT_FLAGS ||
 	    udlink_msg_envelope(sqe, &envelope))
@@ -62,10 +63,13 @@ static bool udlink_msg_try_send(struct udlink_ep *ep, const struct udlink_sqe *s
 		if (!cqe)
 			return false;
 	}
-	if (!udlink_send_straight(stream, &envelope, udlink_msg_payload(sqe, slot),
-				  silent ? &sqe->user_data : NULL, udlink_ep_more(ep)))
+	out = udlink_outgoing_plain(&msg->transfer, stream, sqe->len);
+	if (!out)
 		return false;
 
+	out->envelope = envelope;
+	out->silent = silent;
+	out->user_data = sqe->user_data;
 	if (cqe) {
 		*cqe = (struct udlink_cqe) {
 			.type = UDLINK_OP_MSG_SEND,
@@ -77,6 +81,7 @@ static bool udlink_msg_try_send(struct udlink_ep *ep, const struct udlink_sqe *s
 		};
 		udlink_ep_commit(ep);
 	}
+	udlink_send_straight(out, udlink_msg_payload(sqe, slot), udlink_ep_more(ep));
 	udlink_msg_leave(msg);
 	return true;
 }

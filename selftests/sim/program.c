@@ -78,8 +78,12 @@ static int message_submit(struct message *message, struct udlink_stream *stream)
 		return -EAGAIN;
 
 	message->silent &= plain;
-	if (plain && udlink_send_straight(stream, envelope, message_bytes(message, 0),
-					  message->silent ? &user_data : NULL, message->more)) {
+	out = plain ? udlink_outgoing_plain(udlink_transfer_of(stream), stream, envelope->length) : NULL;
+	if (out) {
+		out->envelope = *envelope;
+		out->silent = message->silent;
+		out->user_data = user_data;
+		udlink_send_straight(out, message_bytes(message, 0), message->more);
 		ledger_sent(message);
 		program_sent(&message->send, 0);
 		return 0;

@@ -209,6 +209,8 @@ struct udlink_reliable {
 	bool ack_soon;
 	u64 retry_at;			/* when to ask for memory again */
 	u32 rail_count;
+	struct udlink_path *straight_path;	/* and size of the packet that is being written */
+	u32 straight_size;
 	u32 full_rails;			/* a bit for each with no room, in this round */
 	struct udlink_reliable_rail rails[UDLINK_WIRE_RAILS];
 
@@ -428,9 +430,20 @@ void udlink_transmit(struct udlink_reliable *reliable);
 void udlink_transmit_reset(struct udlink_reliable *reliable, u32 rail,
 			   const struct udlink_wire_rail *to,
 			   const struct udlink_wire_header *cause, u8 reason, const u32 *mark);
-/* The straight way out: sends a new frame, given in two parts, unless it would have to queue. */
-bool __must_check udlink_transmit_straight(struct udlink_peer *peer, struct udlink_frame *frame,
-					   const void *head, u32 head_size, const void *payload);
+/*
+ * The straight way out, for a new frame. Unless it would have to queue, begin takes it
+ * and returns where to write it, and end must follow at once.
+ */
+void *udlink_transmit_begin(struct udlink_peer *peer, struct udlink_frame *frame);
+
+static inline void udlink_transmit_end(struct udlink_reliable *reliable)
+{
+	struct udlink_path *path = reliable->straight_path;
+
+	reliable->carrier->transmit(reliable, path->rail, &path->remote, &path->route,
+				    reliable->straight_size);
+}
+
 /* Queues a small frame, which in a stream may wait up to a round trip for others. */
 void udlink_transmit_later(struct udlink_peer *peer, struct udlink_frame *frame);
 

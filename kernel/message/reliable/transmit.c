@@ -146,44 +146,33 @@ static __always_inline void udlink_builder_number(struct udlink_builder *builder
 	}
 }
 
-static __always_inline void udlink_builder_send(struct udlink_builder *builder)
+void *udlink_transmit_begin(struct udlink_peer *peer, struct udlink_frame *frame)
 {
-	struct udlink_reliable *reliable = builder->peer->reliable;
-	struct udlink_path *path = builder->path;
-
-	reliable->carrier->transmit(reliable, path->rail, &path->remote, &path->route, builder->size);
-}
-
-bool udlink_transmit_straight(struct udlink_peer *peer, struct udlink_frame *frame,
-			      const void *head, u32 head_size, const void *payload)
-{
+	struct udlink_reliable *reliable = peer->reliable;
 	struct udlink_path *path = peer->paths;
 	struct udlink_builder builder;
-	u32 size = frame->size;
 	void *tail;
 
-	if (!peer->confirmed || !list_empty(&peer->frames) ||
-	    (peer->streaming && udlink_frame_small(peer, size)))
-		return false;
+	if (unlikely(!peer->confirmed || !list_empty(&peer->frames) ||
+		     (peer->streaming && udlink_frame_small(peer, frame->size))))
+		return NULL;
 	if (peer->path_count > 1)
 		path = udlink_pacing_choose(peer, false);
-	if (!path || !udlink_path_has_room(path) || !udlink_builder_open(&builder, peer, path))
-		return false;
+	if (unlikely(!path || !udlink_path_has_room(path) || !udlink_builder_open(&builder, peer, path)))
+		return NULL;
 
-	if (udlink_path_ack_rides(path, peer->reliable->now))
-		udlink_builder_ack(&builder, path, size);
+	if (udlink_path_ack_rides(path, reliable->now))
+		udlink_builder_ack(&builder, path, frame->size);
 	tail = udlink_builder_tail(&builder);
-	memcpy(tail, head, head_size);
-	memcpy(tail + head_size, payload, size - head_size);
-
 	peer->streaming = path->in_flight + 1 >= UDLINK_STREAM_PACKETS &&
-			  udlink_frame_small(peer, size);
+			  udlink_frame_small(peer, frame->size);
 	udlink_builder_commit(&builder, frame, true);
 	udlink_builder_number(&builder, false);
-	udlink_builder_send(&builder);
 	if (unlikely(peer->tick_at == UDLINK_NEVER))
 		udlink_peer_wake(peer);
-	return true;
+	reliable->straight_path = path;
+	reliable->straight_size = builder.size;
+	return tail;
 }
 
 /* Whatever wakes the peer sends what is held: as a rule, the next acknowledgement. */
@@ -269,7 +258,8 @@ static void udlink_builder_close(struct udlink_builder *builder)
 	path->answer_due = false;
 	path->probe_due = false;
 	peer->contacted = true;
-	udlink_builder_send(builder);
+	peer->reliable->carrier->transmit(peer->reliable, path->rail, &path->remote, &path->route,
+					  builder->size);
 }
 
 /* An acknowledgement that is due goes first, even if @frame must then wait. */

@@ -10,24 +10,15 @@
 #define UDLINK_BACKLOG_SENDS	8
 
 static __always_inline void udlink_write_envelope(struct udlink_wire_envelope *wire,
-						  const struct udlink_segment *segment)
+						  const struct udlink_outgoing *out, u8 type,
+						  u32 size)
 {
-	const struct udlink_outgoing *out = segment->out;
-
-	wire->transfer.frame.type = segment->frame.type;
+	wire->transfer.frame.type = type;
 	wire->transfer.frame.detail = out->envelope.flags;
-	wire->transfer.frame.size = cpu_to_be16(segment->frame.size);
+	wire->transfer.frame.size = cpu_to_be16(size);
 	wire->transfer.serial = cpu_to_be64(out->serial);
 	wire->tag = cpu_to_be64(out->envelope.tag);
 	wire->immediate = cpu_to_be64(out->envelope.immediate);
-}
-
-static __always_inline void udlink_write_eager(struct udlink_wire_eager *wire,
-					       const struct udlink_segment *segment)
-{
-	udlink_write_envelope(&wire->envelope, segment);
-	wire->length = cpu_to_be32((u32)segment->out->envelope.length);
-	wire->segment = cpu_to_be32(segment->index);
 }
 
 static __always_inline void udlink_segment_init(struct udlink_segment *segment,
@@ -38,6 +29,7 @@ static __always_inline void udlink_segment_init(struct udlink_segment *segment,
 	segment->frame.type = type;
 	segment->frame.bulk = type == UDLINK_FRAME_DATA;
 	segment->frame.urgent = false;
+	segment->frame.control = false;
 	segment->frame.after_acks = false;
 	segment->frame.resent = false;
 }
@@ -55,58 +47,32 @@ static __always_inline void udlink_outgoing_number(struct udlink_outgoing *out, 
 	}
 }
 
-bool udlink_send_straight(struct udlink_stream *stream, const struct udlink_envelope *envelope,
-			  const void *data, const u64 *silent_user_data, bool more)
+/* @out is the record from which it is sent again, if need be. */
+void udlink_send_straight(struct udlink_outgoing *out, const void *data, bool more)
 {
+	struct udlink_stream *stream = out->stream;
 	struct udlink_transfer *transfer = udlink_transfer_of(stream);
-	u32 length = envelope->length, charge = udlink_wire_charge(length);
-	u32 size = sizeof(struct udlink_wire_eager) + length;
-	struct udlink_peer *peer = &stream->peer;
-	struct udlink_wire_eager head;
-	struct udlink_outgoing *out;
-	u8 *copy;
+	u32 length = out->envelope.length;
+	struct udlink_wire_eager *wire;
 
-	if (unlikely(!peer->open || stream->send_error || stream->shut ||
-		     !list_empty(&stream->waiting) || !transfer->straight ||
-		     !udlink_credit_left(&stream->credit[UDLINK_CREDIT_MESSAGES])))
-		return false;
-	if (charge && (sizeof(struct udlink_wire_header) + size > peer->tx_mtu ||
-		       length > transfer->eager_limit ||
-		       charge > udlink_credit_left(&stream->credit[UDLINK_CREDIT_BYTES])))
-		return false;
-
-	/* The record from which it is sent again, if need be. */
-	out = udlink_freelist_get(&transfer->free_outgoing);
-	if (unlikely(!out))
-		return false;
-	copy = charge ? udlink_freelist_get(udlink_payloads(transfer, length)) : out->tiny;
-	if (unlikely(!copy)) {
-		udlink_freelist_put(&transfer->free_outgoing, out);
-		return false;
-	}
-	out->envelope = *envelope;
-	out->send = NULL;
-	out->data = copy;
-	out->user_data = silent_user_data ? *silent_user_data : 0;
-	memset(&out->state, 0, sizeof(out->state));
-	out->silent = silent_user_data;
-	out->plain = true;
-	out->frames = 1;
-	out->segments = 1;
-	out->stream = stream;
-	udlink_segment_init(&out->first, out, UDLINK_FRAME_EAGER, size);
+	udlink_segment_init(&out->first, out, UDLINK_FRAME_EAGER, sizeof(*wire) + length);
 	out->first.index = 0;
-
-	udlink_outgoing_number(out, charge);
-	udlink_write_eager(&head, &out->first);
+	udlink_outgoing_number(out, udlink_wire_charge(length));
 	udlink_count_message(transfer, UDLINK_C_EAGER_MESSAGES, length);
 	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_SENDS);
-	udlink_outgoing_enlist(out, &stream->unordered);
-	memcpy(copy, data, length);
+	udlink_outgoing_enlist(transfer, stream, out, &stream->unordered);
+	memcpy(out->data, data, length);
 
-	if (more || !udlink_transmit_straight(peer, &out->first.frame, &head, sizeof(head), copy))
-		udlink_transmit_later(peer, &out->first.frame);
-	return true;
+	wire = more ? NULL : udlink_transmit_begin(&stream->peer, &out->first.frame);
+	if (!wire) {
+		udlink_transmit_later(&stream->peer, &out->first.frame);
+		return;
+	}
+	udlink_write_envelope(&wire->envelope, out, UDLINK_FRAME_EAGER, sizeof(*wire) + length);
+	wire->length = cpu_to_be32(length);
+	wire->segment = 0;
+	memcpy(wire->payload, out->data, length);
+	udlink_transmit_end(&transfer->reliable);
 }
 
 /* Returns 0; -ENOMEM; or -EAGAIN if the frame has given up its turn. */
@@ -153,12 +119,13 @@ int udlink_emit_write(struct udlink_segment *segment, void *wire)
 		return udlink_segment_read(segment, data->payload, size - sizeof(*data));
 	}
 
+	udlink_write_envelope(wire, out, segment->frame.type, size);
 	if (segment->frame.type == UDLINK_FRAME_ANNOUNCE) {
-		udlink_write_envelope(wire, segment);
 		announce->length = cpu_to_be64((u64)out->envelope.length);
 		return 0;
 	}
-	udlink_write_eager(eager, segment);
+	eager->length = cpu_to_be32((u32)out->envelope.length);
+	eager->segment = cpu_to_be32(segment->index);
 	return udlink_segment_read(segment, eager->payload, size - sizeof(*eager));
 }
 

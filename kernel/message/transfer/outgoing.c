@@ -42,11 +42,13 @@ struct udlink_outgoing *udlink_outgoing_alloc(struct udlink_stream *stream,
 
 void udlink_outgoing_start(struct udlink_outgoing *out)
 {
+	struct udlink_transfer *transfer = udlink_transfer_of(out->stream);
+
 	if (out->send)
 		out->send->out = out;
 	else
-		udlink_transfer_of(out->stream)->accepted_waiting++;
-	udlink_outgoing_enlist(out, &out->stream->waiting);
+		transfer->accepted_waiting++;
+	udlink_outgoing_enlist(transfer, out->stream, out, &out->stream->waiting);
 	udlink_peer_wake(&out->stream->peer);
 }
 
@@ -102,8 +104,8 @@ static __always_inline void udlink_outgoing_free(struct udlink_outgoing *out)
 {
 	struct udlink_transfer *transfer = udlink_transfer_of(out->stream);
 
-	list_del(&out->node);
 	out->stream->peer.sends--;
+	list_del(&out->node);
 	if (out->data != out->tiny && out->data)
 		udlink_freelist_put(udlink_payloads(transfer, out->envelope.length), out->data);
 	udlink_freelist_put(&transfer->free_outgoing, out);
@@ -226,13 +228,13 @@ void udlink_frame_release(struct udlink_peer *peer, struct udlink_frame *frame)
 		udlink_frame_release_general(stream, frame);
 		return;
 	}
-	list_del(&frame->queue);
 	stream->charged -= out->data != out->tiny;
 	udlink_outgoing_account(out);
+	list_del(&frame->queue);
 	udlink_outgoing_free(out);
 
-	out = list_first_entry_or_null(&stream->unordered, struct udlink_outgoing, node);
-	if (unlikely(out && (!out->frames || out->announced)))
+	out = list_first_entry(&stream->unordered, struct udlink_outgoing, node);
+	if (!list_empty(&stream->unordered) && unlikely(!out->frames || out->announced))
 		udlink_stream_order(stream);
 }
 

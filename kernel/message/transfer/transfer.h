@@ -29,8 +29,8 @@ struct udlink_transfer;
 struct udlink_envelope {
 	u64 tag;		/* or the number of the handler */
 	u64 immediate;
-	u64 length:56;
 	u64 flags:8;		/* UDLINK_ENVELOPE_* */
+	u64 length:56;
 };
 
 /* A send that the program waits for. The host owns it, and fills in a long one's buffer. */
@@ -342,11 +342,10 @@ static inline struct udlink_segment *udlink_segment_of(struct udlink_frame *fram
 }
 
 /* Counts a new send as one that is yet to be safe. */
-static inline void udlink_outgoing_enlist(struct udlink_outgoing *out, struct list_head *list)
+static inline void udlink_outgoing_enlist(struct udlink_transfer *transfer,
+					  struct udlink_stream *stream, struct udlink_outgoing *out,
+					  struct list_head *list)
 {
-	struct udlink_stream *stream = out->stream;
-	struct udlink_transfer *transfer = udlink_transfer_of(stream);
-
 	out->ticket = transfer->next_ticket++;
 	stream->peer.sends++;
 	stream->unsafe++;
@@ -442,14 +441,46 @@ void udlink_sends_close(struct udlink_stream *stream, int error);
 void udlink_sends_fail(struct udlink_stream *stream, int error);
 void udlink_sends_carry_over(struct udlink_stream *stream, const u32 *mark);
 
-/* emit.c; the first is for the host. */
 /*
- * Accepts a message that fits a packet and needs no answer, unless anything stands in
- * its way. With @more, others may follow.
+ * For the host: a send that fits a packet, needs no answer and can be admitted at once,
+ * or NULL. The host fills in its envelope, silent and user_data.
  */
-bool __must_check udlink_send_straight(struct udlink_stream *stream,
-				       const struct udlink_envelope *envelope, const void *data,
-				       const u64 *silent_user_data, bool more);
+static __always_inline struct udlink_outgoing *udlink_outgoing_plain(struct udlink_transfer *transfer,
+								     struct udlink_stream *stream,
+								     u32 length)
+{
+	u32 size = sizeof(struct udlink_wire_header) + sizeof(struct udlink_wire_eager) + length;
+	u32 charge = udlink_wire_charge(length);
+	struct udlink_outgoing *out;
+
+	if (unlikely(!stream->peer.open || stream->send_error || stream->shut ||
+		     !list_empty(&stream->waiting) || !transfer->straight ||
+		     !udlink_credit_left(&stream->credit[UDLINK_CREDIT_MESSAGES])))
+		return NULL;
+	if (charge && (size > stream->peer.tx_mtu || length > transfer->eager_limit ||
+		       charge > udlink_credit_left(&stream->credit[UDLINK_CREDIT_BYTES])))
+		return NULL;
+
+	out = udlink_freelist_get(&transfer->free_outgoing);
+	if (unlikely(!out))
+		return NULL;
+	out->data = charge ? udlink_freelist_get(udlink_payloads(transfer, length)) : out->tiny;
+	if (charge && !out->data) {
+		udlink_freelist_put(&transfer->free_outgoing, out);
+		return NULL;
+	}
+	out->send = NULL;
+	memset(&out->state, 0, sizeof(out->state));
+	out->plain = true;
+	out->frames = 1;
+	out->segments = 1;
+	out->stream = stream;
+	return out;
+}
+
+/* emit.c; the first is for the host. */
+/* Accepts a message after udlink_outgoing_plain(). With @more, others may follow. */
+void udlink_send_straight(struct udlink_outgoing *out, const void *data, bool more);
 struct udlink_frame *udlink_emit_next(struct udlink_peer *peer);
 int udlink_emit_write(struct udlink_segment *segment, void *wire);
 u64 udlink_emit_backlog(struct udlink_peer *peer);
