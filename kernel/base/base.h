@@ -55,7 +55,7 @@ struct udlink_counters {
 	u64 value[UDLINK_NR_COUNTERS];
 };
 
-/* An endpoint's share of a port's counters. */
+/* An endpoint's share of a port's counters, which is added to them when they are read. */
 struct udlink_tally {
 	struct udlink_counters __percpu *port;
 	struct udlink_counters own;
@@ -71,8 +71,7 @@ static inline void udlink_port_count(struct udlink_counters __percpu *counters,
 static inline void udlink_count_add(struct udlink_tally *tally, enum udlink_counter_id id,
 				    s64 delta)
 {
-	udlink_port_count(tally->port, id, delta);
-	WRITE_ONCE(tally->own.value[id], tally->own.value[id] + delta);
+	tally->own.value[id] += delta;
 }
 
 static inline void udlink_count(struct udlink_tally *tally, enum udlink_counter_id id)
@@ -207,6 +206,12 @@ static inline struct udlink_table_node *udlink_table_find(const struct udlink_ta
 })
 
 #ifdef __KERNEL__
+
+/* Any context. */
+static inline u64 udlink_tally_read(const struct udlink_tally *tally, enum udlink_counter_id id)
+{
+	return data_race(tally->own.value[id]);
+}
 
 /* Accounts, as their endpoints see them. */
 

@@ -142,6 +142,11 @@ static const struct udlink_opdef udlink_dgram_opdefs[] = {
 	},
 };
 
+static unsigned int udlink_dgram_take(struct udlink_ep *ep)
+{
+	return udlink_ep_take(ep, udlink_dgram_opdefs, UDLINK_OP_DGRAM_SEND, UDLINK_OP_DGRAM_SEND);
+}
+
 const struct udlink_service_ops udlink_datagram_service = {
 	.id = UDLINK_SERVICE_DATAGRAM,
 	.name = "datagram",
@@ -157,6 +162,7 @@ const struct udlink_service_ops udlink_datagram_service = {
 	.op_size = sizeof(struct udlink_dgram_op),
 	.opdefs = udlink_dgram_opdefs,
 	.nr_opdefs = ARRAY_SIZE(udlink_dgram_opdefs),
+	.take = udlink_dgram_take,
 	.open = udlink_dgram_open,
 	.cancel = udlink_dgram_cancel,
 	.release = udlink_dgram_release,

@@ -30,7 +30,7 @@ static void udlink_ep_take_last(struct udlink_ep *ep)
 	WRITE_ONCE(ep->account.overdraw, true);
 	for (;;) {
 		ep->stall = 0;
-		udlink_ep_take_submissions(ep);
+		ep->ops->take(ep);
 		if (ep->stall != -ENOMEM || !tries--)
 			break;
 		msleep(UDLINK_LAST_RETRY_MS);
@@ -107,6 +107,7 @@ static void udlink_ep_release(struct kref *ref)
 	udlink_account_destroy(&ep->account);
 
 	for (i = 0; i < ep->nr_rails; i++) {
+		udlink_rail_destroy(ep->rails[i]);
 		udlink_port_put(ep->rails[i]->port);
 		kfree(ep->rails[i]);
 	}
@@ -192,7 +193,7 @@ static int udlink_ep_alloc_rails(struct udlink_ep *ep, struct udlink_port *const
 		rail->pkey = setup->pkey;
 		rail->gid_index = setup->flags & UDLINK_SETUP_GID_INDEX ? setup->gid_index : -1;
 		rail->index = ep->nr_rails;
-		rail->tally.port = rail->port->counters;
+		udlink_rail_init(rail);
 		ep->rails[ep->nr_rails++] = rail;
 	}
 	return 0;

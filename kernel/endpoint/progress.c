@@ -84,16 +84,23 @@ static void udlink_ep_wake_watchers(struct udlink_ep *ep)
 		wake_up_poll(&ep->watchers, ep->error || ep->closing ? EPOLLIN | EPOLLERR : EPOLLIN);
 }
 
-/* True if there are new completions. */
-static __always_inline bool udlink_ep_publish_indices(struct udlink_ep *ep)
+/* True if there are new completions. @busy: the line is about to be written anyway. */
+static __always_inline bool udlink_ep_publish_indices(struct udlink_ep *ep, bool busy)
 	__must_hold(&ep->lock)
 {
 	struct udlink_ring_pair *rings = &ep->rings;
 	struct udlink_rings *shared = rings->shared;
 
-	udlink_ring_update(&shared->sends, ep->held[UDLINK_KIND_SEND]);
-	udlink_ring_update(&shared->recvs, ep->held[UDLINK_KIND_RECV]);
-	udlink_ring_update(&shared->sq_head, rings->sq_head);
+	if (busy) {
+		WRITE_ONCE(shared->sends, ep->held[UDLINK_KIND_SEND]);
+		WRITE_ONCE(shared->recvs, ep->held[UDLINK_KIND_RECV]);
+		/* SQ3, pairs with SQ4. */
+		smp_store_release(&shared->sq_head, rings->sq_head);
+	} else {
+		udlink_ring_update(&shared->sends, ep->held[UDLINK_KIND_SEND]);
+		udlink_ring_update(&shared->recvs, ep->held[UDLINK_KIND_RECV]);
+		udlink_ring_update(&shared->sq_head, rings->sq_head);
+	}
 	if (rings->cq_published == rings->cq_tail)
 		return false;
 
@@ -128,7 +135,7 @@ bool udlink_ep_publish(struct udlink_ep *ep)
 	/* Before sq_head, so that whoever sees its entry taken sees what that cost. */
 	if (flags & UDLINK_RING_TIGHT)
 		udlink_ring_update(&ep->rings.shared->flags, flags | ep->rings.flags);
-	news |= udlink_ep_publish_indices(ep);
+	news |= udlink_ep_publish_indices(ep, false);
 	udlink_ring_update(&ep->rings.shared->flags, flags);
 	ep->rings.flags = flags;
 	udlink_ring_update((u32 *)&ep->rings.shared->error, error);
@@ -178,21 +185,23 @@ static noinline bool udlink_ep_end_chores(struct udlink_ep *ep)
 	return !ep->closing && udlink_ep_publish(ep);
 }
 
-static __always_inline unsigned int __udlink_ep_round(struct udlink_ep *ep)
+/* Gives the rings and each QP their turn, with @only the endpoint's one QP or NULL. */
+static __always_inline unsigned int udlink_ep_take_turns(struct udlink_ep *ep, struct udlink_qp *only,
+							 unsigned int found)
 	__must_hold(&ep->lock)
 {
-	struct udlink_ring_pair *rings = &ep->rings;
-	unsigned int found = 0;
 	struct udlink_rail **rail;
 	struct udlink_qp *qp;
 
-	lockdep_assert_held(&ep->lock);
+	if ((only || !ep->closing) && READ_ONCE(ep->rings.shared->sq_tail) != ep->rings.sq_head)
+		found += ep->ops->take(ep);
 
-	ep->now = ktime_get_ns();
-	if (unlikely(ep->pending || READ_ONCE(ep->bits) & UDLINK_EP_NEWS))
-		found = udlink_ep_begin_chores(ep);
-	if (likely(!ep->closing) && READ_ONCE(rings->shared->sq_tail) != rings->sq_head)
-		found += udlink_ep_take_submissions(ep);
+	if (only) {
+		udlink_qp_flush(only);
+		found += udlink_qp_poll(only, ep->now, !found);
+		udlink_qp_flush(only);
+		return found;
+	}
 
 	udlink_for_each_qp(ep, qp, rail) {
 		udlink_qp_flush(qp);
@@ -200,10 +209,20 @@ static __always_inline unsigned int __udlink_ep_round(struct udlink_ep *ep)
 	}
 	/* An arrival on one rail may have been answered on any. */
 	udlink_ep_flush_qps(ep);
+	return found;
+}
 
-	if (unlikely(ep->pending || ep->now >= ep->progress_at || ep->account.tight)) {
+static __always_inline bool udlink_ep_has_chores(const struct udlink_ep *ep)
+{
+	return ep->pending || ep->now >= ep->progress_at || ep->account.tight;
+}
+
+static __always_inline unsigned int udlink_ep_end_round(struct udlink_ep *ep, unsigned int found)
+	__must_hold(&ep->lock)
+{
+	if (unlikely(udlink_ep_has_chores(ep))) {
 		found += udlink_ep_end_chores(ep);
-	} else if (udlink_ep_publish_indices(ep)) {
+	} else if (udlink_ep_publish_indices(ep, false)) {
 		udlink_ep_wake_watchers(ep);
 		found++;
 	}
@@ -215,14 +234,21 @@ static __always_inline unsigned int __udlink_ep_round(struct udlink_ep *ep)
 unsigned int udlink_ep_round(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
-	return __udlink_ep_round(ep);
+	unsigned int found = 0;
+
+	lockdep_assert_held(&ep->lock);
+
+	ep->now = ktime_get_ns();
+	if (unlikely(ep->pending || READ_ONCE(ep->bits) & UDLINK_EP_NEWS))
+		found = udlink_ep_begin_chores(ep);
+	return udlink_ep_end_round(ep, udlink_ep_take_turns(ep, NULL, found));
 }
 
 /*
  * The timer is never put back, which would reprogram it for every message: it finds
  * a later deadline when it fires. If it stops instead, it kicks, and we come again.
  */
-static __always_inline void udlink_ep_round_by(struct udlink_ep *ep, u64 deadline)
+static void udlink_ep_round_by(struct udlink_ep *ep, u64 deadline)
 	__must_hold(&ep->lock)
 {
 	u64 previous = atomic64_read(&ep->deadline);
@@ -291,11 +317,11 @@ unsigned int udlink_ep_arm(struct udlink_ep *ep)
 	struct udlink_qp *qp;
 	bool missed;
 
+	if (test_bit(UDLINK_EP_DEFERRED, &ep->bits))
+		clear_bit(UDLINK_EP_DEFERRED, &ep->bits);
 	if (ep->thread_runs || udlink_ep_kicked(ep))
 		return 0;
 
-	if (test_bit(UDLINK_EP_DEFERRED, &ep->bits))
-		clear_bit(UDLINK_EP_DEFERRED, &ep->bits);
 	missed = udlink_ep_end_promise(ep);
 	udlink_for_each_qp(ep, qp, rail)
 		missed |= udlink_qp_arm(qp);
@@ -309,13 +335,14 @@ unsigned int udlink_ep_arm(struct udlink_ep *ep)
 }
 
 /* Whether to leave the CQs as they are. @often: the owner's last poll was not long ago. */
-static noinline bool udlink_ep_defer(struct udlink_ep *ep, bool often)
+static bool udlink_ep_defer(struct udlink_ep *ep, bool often)
 	__must_hold(&ep->lock)
 {
 	if (ep->thread_runs || waitqueue_active(&ep->watchers))	/* a hint; see below */
 		return false;
 
 	if (udlink_ep_unarmed(ep)) {
+		ep->only_qp = ep->nr_rails == 1 ? ep->rails[0]->qp : NULL;
 		set_bit(UDLINK_EP_DEFERRED, &ep->bits);
 		/* Pairs with udlink_ep_watch(). */
 		smp_mb__after_atomic();
@@ -333,7 +360,7 @@ static noinline bool udlink_ep_defer(struct udlink_ep *ep, bool often)
  * So unless somebody waits, only the timer is left to notice that it stayed away, as
  * with NAPI's deferred interrupts.
  */
-static __always_inline void udlink_ep_arm_or_defer(struct udlink_ep *ep, bool often)
+static void udlink_ep_arm_or_defer(struct udlink_ep *ep, bool often)
 	__must_hold(&ep->lock)
 {
 	if (likely(ep->now < ep->polled_until && !ep->nr_sleepers &&
@@ -343,19 +370,13 @@ static __always_inline void udlink_ep_arm_or_defer(struct udlink_ep *ep, bool of
 		udlink_ep_arm(ep);
 }
 
-static __always_inline void __udlink_ep_rest(struct udlink_ep *ep, bool polling)
+void udlink_ep_rest(struct udlink_ep *ep, bool polling)
 	__must_hold(&ep->lock)
 {
 	bool often = ep->now < ep->polled_until;
 
 	ep->polled_until = polling && !ep->error && !ep->closing ? ep->now + UDLINK_DEFER_NS : 0;
 	udlink_ep_arm_or_defer(ep, often);
-}
-
-void udlink_ep_rest(struct udlink_ep *ep, bool polling)
-	__must_hold(&ep->lock)
-{
-	__udlink_ep_rest(ep, polling);
 }
 
 void udlink_ep_run(struct udlink_ep *ep)
@@ -368,7 +389,7 @@ void udlink_ep_run(struct udlink_ep *ep)
 }
 
 /* What a call has to report, if the round had anything pending. */
-static noinline int udlink_ep_trouble(struct udlink_ep *ep)
+static int udlink_ep_trouble(struct udlink_ep *ep)
 {
 	int unread = udlink_ep_unread(ep);
 
@@ -379,17 +400,77 @@ static noinline int udlink_ep_trouble(struct udlink_ep *ep)
 	return ep->stall ?: unread || ep->backlogged ? min(unread, 0) : ep->error;
 }
 
-long udlink_ep_poll(struct udlink_ep *ep, bool polling)
+static int udlink_ep_end_poll(struct udlink_ep *ep, bool polling)
+	__must_hold(&ep->lock)
 {
-	int err = 0;
+	int err = ep->pending ? udlink_ep_trouble(ep) : 0;
 
+	udlink_ep_rest(ep, polling && udlink_tunable(ep->rails[0]->port, UDLINK_POLL_MAX_US));
+	return err;
+}
+
+static __always_inline void udlink_ep_begin_call(struct udlink_ep *ep)
+{
 	udlink_ep_join(ep);
 	mutex_lock(&ep->lock);
 	udlink_count(udlink_ep_tally(ep), UDLINK_C_ENTERS);
-	__udlink_ep_round(ep);
-	if (unlikely(ep->pending))
-		err = udlink_ep_trouble(ep);
-	__udlink_ep_rest(ep, polling && udlink_tunable(ep->rails[0]->port, UDLINK_POLL_MAX_US));
+}
+
+long udlink_ep_poll(struct udlink_ep *ep, bool polling)
+{
+	int err;
+
+	udlink_ep_begin_call(ep);
+	udlink_ep_round(ep);
+	err = udlink_ep_end_poll(ep, polling);
+	mutex_unlock(&ep->lock);
+	udlink_ep_leave(ep);
+	return err;
+}
+
+/* @begun: the round lacks only its end. */
+static noinline int udlink_ep_poll_slowly(struct udlink_ep *ep, bool begun)
+	__must_hold(&ep->lock)
+{
+	int err;
+
+	if (begun)
+		udlink_ep_end_round(ep, 1);
+	else
+		udlink_ep_round(ep);
+	err = udlink_ep_end_poll(ep, true);
+	if (err)
+		udlink_port_count(ep->account.counters, UDLINK_C_IOCTL_ERRORS, 1);
+	return err;
+}
+
+/*
+ * The usual round: one QP, left unarmed for this owner, no kick and nothing pending.
+ * Then nobody sleeps, and the timer runs and only has to be put off.
+ */
+long udlink_ep_poll_again(struct udlink_ep *ep)
+{
+	unsigned int found;
+	int err = 0;
+
+	udlink_ep_begin_call(ep);
+	if (unlikely(READ_ONCE(ep->bits) != BIT(UDLINK_EP_DEFERRED) || ep->pending || !ep->only_qp)) {
+		err = udlink_ep_poll_slowly(ep, false);
+		goto unlock;
+	}
+
+	ep->now = ktime_get_ns();
+	found = udlink_ep_take_turns(ep, ep->only_qp, 0);
+	if (unlikely(udlink_ep_has_chores(ep))) {
+		err = udlink_ep_poll_slowly(ep, true);
+		goto unlock;
+	}
+	if ((found || ep->rings.cq_tail != ep->rings.cq_published) &&
+	    udlink_ep_publish_indices(ep, true))
+		udlink_ep_wake_watchers(ep);
+	ep->polled_until = ep->now + UDLINK_DEFER_NS;
+	atomic64_set(&ep->deadline, ep->polled_until);
+unlock:
 	mutex_unlock(&ep->lock);
 	udlink_ep_leave(ep);
 	return err;

@@ -173,7 +173,7 @@ int udlink_ep_begin(struct udlink_ep *ep)
 	}
 
 	ep->now = ktime_get_ns();
-	udlink_ep_take_submissions(ep);
+	ep->ops->take(ep);
 	return 0;
 }
 

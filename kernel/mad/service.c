@@ -162,6 +162,11 @@ static const struct udlink_opdef udlink_mad_opdefs[] = {
 	},
 };
 
+static unsigned int udlink_mad_take(struct udlink_ep *ep)
+{
+	return udlink_ep_take(ep, udlink_mad_opdefs, UDLINK_OP_MAD_SEND, UDLINK_OP_MAD_SEND);
+}
+
 const struct udlink_service_ops udlink_mad_service = {
 	.id = UDLINK_SERVICE_MAD,
 	.name = "mad",
@@ -177,6 +182,7 @@ const struct udlink_service_ops udlink_mad_service = {
 	.op_size = sizeof(struct udlink_mad_op),
 	.opdefs = udlink_mad_opdefs,
 	.nr_opdefs = ARRAY_SIZE(udlink_mad_opdefs),
+	.take = udlink_mad_take,
 	.open = udlink_mad_open,
 	.progress = udlink_mad_progress,
 	.cancel = udlink_mad_cancel,

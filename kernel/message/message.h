@@ -114,6 +114,7 @@ void udlink_msg_handler_release(struct udlink_op *op);
 
 /* submit.c */
 extern const struct udlink_opdef udlink_msg_opdefs[UDLINK_OP_MSG_PROBE + 1];
+unsigned int udlink_msg_take(struct udlink_ep *ep);
 int udlink_msg_cancel(struct udlink_op *op);
 
 /* ioctl.c, without the lock. */

@@ -185,6 +185,7 @@ const struct udlink_service_ops udlink_message_service = {
 	.op_size = sizeof(struct udlink_msg_op),
 	.opdefs = udlink_msg_opdefs,
 	.nr_opdefs = ARRAY_SIZE(udlink_msg_opdefs),
+	.take = udlink_msg_take,
 	.open = udlink_msg_open,
 	.progress = udlink_msg_progress,
 	.end_round = udlink_msg_end_round,

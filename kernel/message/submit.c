@@ -42,7 +42,7 @@ static __always_inline int udlink_msg_envelope(const struct udlink_sqe *sqe,
 
 static const void *udlink_msg_payload(const struct udlink_sqe *sqe, const void *slot)
 {
-	return sqe->len <= UDLINK_INLINE_MAX ? sqe->data : slot;
+	return slot;
 }
 
 /* A short message that is accepted at once needs no operation. */
@@ -291,6 +291,11 @@ const struct udlink_opdef udlink_msg_opdefs[UDLINK_OP_MSG_PROBE + 1] = {
 		.submit = udlink_msg_probe,
 	},
 };
+
+unsigned int udlink_msg_take(struct udlink_ep *ep)
+{
+	return udlink_ep_take(ep, udlink_msg_opdefs, UDLINK_OP_MSG_SEND, UDLINK_OP_MSG_RECV);
+}
 
 int udlink_msg_cancel(struct udlink_op *op)
 {

@@ -61,7 +61,7 @@ static u64 udlink_ep_counter(const struct udlink_ep *ep, u32 rail, enum udlink_c
 		return rail == UDLINK_ALL_RAILS || !rail ? atomic_long_read(&ep->account.bytes) : 0;
 	for (i = 0; i < ep->nr_rails; i++)
 		if (rail == UDLINK_ALL_RAILS || rail == i)
-			sum += READ_ONCE(ep->rails[i]->tally.own.value[id]);
+			sum += udlink_tally_read(&ep->rails[i]->tally, id);
 	return sum;
 }
 
@@ -127,7 +127,7 @@ static long udlink_ioctl_wake(struct udlink_ep *ep)
 	return 0;
 }
 
-static noinline long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
+static long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
 {
 	if (unlikely(current->mm != ep->mm))
 		return -EPERM;
@@ -136,7 +136,7 @@ static noinline long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, 
 	case UDLINK_IOCTL(UDLINK_IOC_ENTER):
 		return udlink_ioctl_enter(ep, cmd, arg);
 	case UDLINK_IOCTL(UDLINK_IOC_POLL):
-		return -EINVAL;
+		return (uintptr_t)arg > UDLINK_POLL_AGAIN ? -EINVAL : udlink_ep_poll(ep, !!arg);
 	case UDLINK_IOCTL(UDLINK_IOC_WAKE):
 		return udlink_ioctl_wake(ep);
 	case UDLINK_IOCTL(UDLINK_IOC_QUERY_PORT):
@@ -151,16 +151,18 @@ static noinline long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, 
 	}
 }
 
+static noinline long udlink_ep_other_ioctl(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
+{
+	return udlink_ioctl_result(ep->rails[0]->port, udlink_ep_dispatch(ep, cmd, arg));
+}
+
 static long udlink_ep_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct udlink_ep *ep = file->private_data;
-	long result;
 
-	if (likely(cmd == UDLINK_IOC_POLL && arg <= UDLINK_POLL_AGAIN && current->mm == ep->mm))
-		result = udlink_ep_poll(ep, arg);
-	else
-		result = udlink_ep_dispatch(ep, cmd, (void __user *)arg);
-	return likely(!result) ? 0 : udlink_ioctl_result(ep->rails[0]->port, result);
+	if (likely(cmd == UDLINK_IOC_POLL && arg == UDLINK_POLL_AGAIN && current->mm == ep->mm))
+		return udlink_ep_poll_again(ep);
+	return udlink_ep_other_ioctl(ep, cmd, (void __user *)arg);
 }
 
 static __poll_t udlink_ep_file_poll(struct file *file, struct poll_table_struct *table)

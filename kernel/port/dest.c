@@ -21,6 +21,12 @@ static u32 udlink_dest_gid_hash(const struct udlink_dest_cache *cache, const uni
 	return jhash(gid, sizeof(*gid), cache->seed);
 }
 
+static bool udlink_dest_current(const struct udlink_dest *dest)
+{
+	return !udlink_dest_invalidated(dest) &&
+	       time_before_eq(jiffies, dest->born + READ_ONCE(dest->cache->max_age));
+}
+
 /* Under RCU or the lock. Entries that are out of date wait for the sweep, unseen. */
 static struct udlink_dest *udlink_dest_find(struct udlink_dest_cache *cache,
 					    const struct udlink_dest_key *key)

@@ -37,6 +37,7 @@ static struct udlink_port *udlink_port_alloc(struct ib_device *ibdev, u32 num)
 	mutex_init(&port->state_lock);
 	spin_lock_init(&port->rails_lock);
 	INIT_LIST_HEAD(&port->rails);
+	INIT_LIST_HEAD(&port->counted);
 	init_waitqueue_head(&port->rails_gone);
 	port->ibdev = ibdev;
 	port->num = num;
@@ -250,6 +251,19 @@ int udlink_port_set_tunable(struct udlink_port *port, enum udlink_tunable tunabl
 	return err;
 }
 
+static u64 udlink_port_total(struct udlink_port *port, enum udlink_counter_id id)
+{
+	struct udlink_rail *rail;
+	u64 total;
+
+	spin_lock(&port->rails_lock);
+	total = udlink_counters_sum(port->counters, id);
+	list_for_each_entry(rail, &port->counted, counted_node)
+		total += udlink_tally_read(&rail->tally, id);
+	spin_unlock(&port->rails_lock);
+	return total;
+}
+
 u64 udlink_port_counter(struct udlink_port *port, enum udlink_counter_id id)
 {
 	switch (id) {
@@ -260,7 +274,7 @@ u64 udlink_port_counter(struct udlink_port *port, enum udlink_counter_id id)
 	case UDLINK_C_POOL_FREE:
 		return READ_ONCE(port->dests.pool.count);
 	default:
-		return udlink_counters_sum(port->counters, id);
+		return udlink_port_total(port, id);
 	}
 }
 

@@ -210,12 +210,6 @@ static inline bool udlink_dest_invalidated(const struct udlink_dest *dest)
 	return READ_ONCE(dest->stale) || dest->generation != atomic_read(&dest->cache->generation);
 }
 
-static inline bool udlink_dest_current(const struct udlink_dest *dest)
-{
-	return !udlink_dest_invalidated(dest) &&
-	       time_before_eq(jiffies, dest->born + READ_ONCE(dest->cache->max_age));
-}
-
 /* Set ops, counters, max_handles, size and max_age first. */
 int __must_check udlink_dest_cache_init(struct udlink_dest_cache *cache, unsigned int pool_low,
 					unsigned int pool_high);
@@ -277,8 +271,9 @@ struct udlink_port {
 	bool announced_up;		/* what the rails were last told */
 	bool gone;			/* written under rails_lock too */
 
-	spinlock_t rails_lock;		/* protects rails */
-	struct list_head rails;
+	spinlock_t rails_lock;		/* protects the two lists */
+	struct list_head rails;		/* those attached */
+	struct list_head counted;	/* all, for their tallies */
 	wait_queue_head_t rails_gone;
 
 	struct list_head node;		/* in the notifiers' list */
@@ -429,6 +424,7 @@ struct udlink_rail {
 	struct udlink_freelist free_leases;
 	struct udlink_dest_user dests;
 	struct list_head node;
+	struct list_head counted_node;
 };
 
 static inline void udlink_rail_kick(struct udlink_rail *rail)
@@ -445,6 +441,10 @@ static inline u32 udlink_rail_mtu(const struct udlink_rail *rail)
 {
 	return READ_ONCE(rail->port->mtu);
 }
+
+/* Between these two its tally is part of the port's counters, and afterwards it stays there. */
+void udlink_rail_init(struct udlink_rail *rail);
+void udlink_rail_destroy(struct udlink_rail *rail);
 
 int __must_check udlink_rail_attach(struct udlink_rail *rail);
 /* Its QP is gone, and nothing is parked. The owner may have cleared attached already. */
@@ -578,7 +578,8 @@ static inline struct udlink_lease *udlink_lease_get(struct udlink_route *route)
 {
 	struct udlink_lease *lease = route->lease;
 
-	if (unlikely(!lease || !udlink_dest_current(lease->dest)))
+	/* Its age is left to the cache's sweep, which makes it stale. */
+	if (unlikely(!lease || udlink_dest_invalidated(lease->dest)))
 		return NULL;
 	lease->refs++;
 	lease->used = true;

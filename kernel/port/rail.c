@@ -38,6 +38,25 @@ static void udlink_rail_dest_ready(struct udlink_dest_user *user)
 	udlink_rail_kick(container_of(user, struct udlink_rail, dests));
 }
 
+void udlink_rail_init(struct udlink_rail *rail)
+{
+	rail->tally.port = rail->port->counters;
+	spin_lock(&rail->port->rails_lock);
+	list_add_tail(&rail->counted_node, &rail->port->counted);
+	spin_unlock(&rail->port->rails_lock);
+}
+
+void udlink_rail_destroy(struct udlink_rail *rail)
+{
+	enum udlink_counter_id id;
+
+	spin_lock(&rail->port->rails_lock);
+	for (id = 0; id < UDLINK_NR_COUNTERS; id++)
+		udlink_port_count(rail->tally.port, id, rail->tally.own.value[id]);
+	list_del(&rail->counted_node);
+	spin_unlock(&rail->port->rails_lock);
+}
+
 int udlink_rail_attach(struct udlink_rail *rail)
 {
 	struct udlink_port *port = rail->port;

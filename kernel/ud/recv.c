@@ -22,7 +22,7 @@ struct udlink_rx_buffer {
 /* kmalloc() would round these up to twice their size. */
 static struct kmem_cache *udlink_rx_cache;
 
-static int udlink_qp_recv_refill(struct udlink_qp *qp)
+static noinline int udlink_qp_recv_refill(struct udlink_qp *qp)
 {
 	const struct ib_recv_wr *refused;
 	int err = ib_post_recv(qp->ibqp, qp->rx_spent, &refused);
@@ -94,7 +94,7 @@ static __always_inline void udlink_qp_deliver(struct udlink_qp *qp, struct udlin
 	ib_dma_sync_single_for_device(qp->ibdev, buffer->sge.addr, wc->byte_len, DMA_FROM_DEVICE);
 }
 
-static __always_inline void udlink_qp_recv_complete(struct udlink_qp *qp, const struct ib_wc *wc)
+void udlink_qp_receive_one(struct udlink_qp *qp, const struct ib_wc *wc)
 {
 	struct udlink_rx_buffer *buffer = &qp->rx_buffers[wc->wr_id];
 
@@ -114,16 +114,16 @@ static __always_inline void udlink_qp_recv_complete(struct udlink_qp *qp, const 
 		qp->state = UDLINK_QP_BROKEN;
 }
 
-unsigned int udlink_qp_receive_polled(struct udlink_qp *qp, int polled)
+unsigned int udlink_qp_receive_many(struct udlink_qp *qp, int polled)
 {
 	unsigned int found = 0;
 	int i;
 
 	for (;;) {
 		for (i = 0; i < polled; i++)
-			udlink_qp_recv_complete(qp, &qp->recv_cq.batch[i]);
+			udlink_qp_receive_one(qp, &qp->recv_cq.batch[i]);
 		found += i;
-		if (likely(polled < UDLINK_CQ_BATCH))
+		if (polled < UDLINK_CQ_BATCH)
 			return found;
 		if (found >= UDLINK_POLL_BUDGET) {
 			udlink_rail_kick(qp->rail);

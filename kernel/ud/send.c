@@ -311,7 +311,7 @@ static bool udlink_qp_may_skip_signal(const struct udlink_qp *qp)
 
 void udlink_qp_post(struct udlink_qp *qp)
 {
-	const struct ib_send_wr *chain = qp->chain, *refused = chain;
+	const struct ib_send_wr *chain = qp->chain;
 	int err;
 
 	if (!udlink_qp_may_skip_signal(qp)) {
@@ -319,14 +319,15 @@ void udlink_qp_post(struct udlink_qp *qp)
 		qp->nr_unsignalled = 0;
 	}
 	qp->chain = NULL;
+	qp->refused = chain;
 	udlink_count(&qp->rail->tally, UDLINK_C_TX_POSTS);
 
 	/* A driver that sends from a tasklet then does so at once, not in ksoftirqd. */
 	local_bh_disable();
-	err = ib_post_send(qp->ibqp, chain, &refused);
+	err = ib_post_send(qp->ibqp, chain, &qp->refused);
 	local_bh_enable();
 	if (unlikely(err))
-		udlink_qp_post_failed(qp, refused, err);
+		udlink_qp_post_failed(qp, qp->refused, err);
 }
 
 /* UD has no work request that does nothing, so an empty packet follows the last one. */

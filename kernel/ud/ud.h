@@ -104,6 +104,7 @@ struct udlink_qp {
 	u32 max_inline;
 	struct ib_send_wr *chain;	/* for the next flush */
 	struct ib_send_wr *chain_last;
+	const struct ib_send_wr *refused;
 	u32 tx_depth;
 	u32 reap_at;
 	u32 tx_next;			/* runs freely through posted[] */
@@ -193,17 +194,23 @@ static inline void udlink_qp_suspect(struct udlink_qp *qp)
 /* For whoever runs the QP. */
 
 void udlink_qp_post(struct udlink_qp *qp);
-unsigned int udlink_qp_receive_polled(struct udlink_qp *qp, int polled);
+void udlink_qp_receive_one(struct udlink_qp *qp, const struct ib_wc *wc);
+unsigned int udlink_qp_receive_many(struct udlink_qp *qp, int polled);
 unsigned int udlink_qp_reap(struct udlink_qp *qp);
 unsigned int udlink_qp_tend(struct udlink_qp *qp, u64 now);
 /* Sees to it that a completion comes for all that is posted. */
 void udlink_qp_signal(struct udlink_qp *qp);
 
-static inline unsigned int udlink_qp_receive(struct udlink_qp *qp)
+static __always_inline unsigned int udlink_qp_receive(struct udlink_qp *qp)
 {
 	int polled = udlink_cq_fetch(&qp->recv_cq);
 
-	return polled > 0 ? udlink_qp_receive_polled(qp, polled) : 0;
+	if (polled <= 0)
+		return 0;
+	if (polled > 1)
+		return udlink_qp_receive_many(qp, polled);
+	udlink_qp_receive_one(qp, qp->recv_cq.batch);
+	return 1;
 }
 
 static inline void udlink_qp_flush(struct udlink_qp *qp)
@@ -213,7 +220,7 @@ static inline void udlink_qp_flush(struct udlink_qp *qp)
 }
 
 /* Returns how much it found. Sends that nobody awaits are reaped in batches, or if @idle. */
-static inline unsigned int udlink_qp_poll(struct udlink_qp *qp, u64 now, bool idle)
+static __always_inline unsigned int udlink_qp_poll(struct udlink_qp *qp, u64 now, bool idle)
 {
 	unsigned int found = udlink_qp_receive(qp);
 

@@ -20,13 +20,14 @@ int64_t now_ns() noexcept
 }
 
 [[gnu::always_inline]] inline void translate(const udlink_cqe &entry, const std::byte *slot,
-                                             udlink_completion &out) noexcept
+                                             udlink_completion &__restrict out) noexcept
 {
-    clear(out);
     out.user_data = entry.user_data;
     out.status = entry.status;
     out.type = entry.type;
     out.flags = entry.flags;
+    out.event = 0;
+    out.data = nullptr;
     out.len = entry.len;
     out.full_len = entry.len;
     out.tag = entry.tag;
@@ -37,6 +38,7 @@ int64_t now_ns() noexcept
     out.vendor_err = entry.vendor_err;
     out.peer = entry.peer;
     out.rail = entry.rail;
+    std::ranges::fill(out.reserved, 0);
 
     if (entry.type == UDLINK_CQE_EVENT) {
         out.event = static_cast<uint32_t>(entry.tag);

@@ -12,6 +12,7 @@
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace udlink::detail {
@@ -43,7 +44,8 @@ public:
 
     int control(unsigned long request, unsigned long number) const noexcept
     {
-        const int result = ioctl(fd_, request, number);
+        // Of the two ways in, this is the shorter by half.
+        const int result = static_cast<int>(syscall(SYS_ioctl, fd_, request, number));
         return result < 0 ? -errno : result;
     }
 

@@ -165,7 +165,12 @@ static bool send_to(struct kunit *test, unsigned int place)
 
 static u64 counter(struct rig *rig, enum udlink_counter_id id)
 {
-	return udlink_counters_sum(rig->cache.counters, id);
+	u64 total = udlink_counters_sum(rig->cache.counters, id);
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(rig->senders); i++)
+		total += udlink_tally_read(&rig->senders[i].tally, id);
+	return total;
 }
 
 static void settle(struct rig *rig)
