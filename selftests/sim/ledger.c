@@ -104,7 +104,7 @@ static bool has_cause_to_fail(const struct node *node)
 
 static bool is_withdrawn(const struct message *message)
 {
-	return message->op.status == -ECANCELED || message->op.status == -EFAULT;
+	return (message->cancelled && message->op.status) || message->op.status == -EFAULT;
 }
 
 /* Also for a send that the call refused, and for a silent one that is lost later. */
@@ -119,6 +119,7 @@ void ledger_send_ended(struct message *message, int status)
 			message, "it failed, with no end and no long outage");
 		node_flow(message->op.node, message->to)->loss_error = ledger_moment();
 	}
+	PROMISE(status != -ECANCELED || message->cancelled, message, "nobody cancelled it");
 	PROMISE(status != -EFAULT || message->op.bad_from < envelope->length, message,
 		"its memory was good");
 	if (!status && envelope->flags & UDLINK_ENVELOPE_SYNC &&

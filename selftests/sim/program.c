@@ -132,6 +132,7 @@ void message_cancel(struct message *message)
 	if (message->op.status != PENDING)
 		return;
 	node_enter(message->op.node);
+	message->cancelled = true;
 	udlink_outgoing_cancel(message->send.out);
 	node_leave(message->op.node);
 }

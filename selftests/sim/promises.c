@@ -365,6 +365,24 @@ static void full_sender_waits_but_not_for_another_peer(void)
 	traffic_drain();
 }
 
+/* Either could fill its memory with what it sends, or with buffers that it once needed. */
+static void full_endpoints_still_receive(void)
+{
+	struct node_options small = { .memory = SZ_1M / 2 };
+	struct node *ends[] = { node_create(small), node_create(small) };
+
+	for (u32 length = SZ_32K; length > 100; length /= 2) {
+		for (u32 i = 0; i < 200; i++) {
+			post_tagged(ends[!(i % 2)], NULL, 1, length);
+			while (!send_tagged(ends[i % 2], ends[!(i % 2)], 1, length)->sent) {
+				CHECK(world.now < SECOND);
+				world_run(100 * US);
+			}
+		}
+		RUN_UNTIL(!world.undelivered, SECOND);
+	}
+}
+
 static void clients_that_crashed_are_freed(void)
 {
 	struct node *server = node_create((struct node_options){ .timeout = 10 * SECOND }), *client;
@@ -416,6 +434,7 @@ const struct sim_case promise_cases[] = {
 	CASE(backlog_of_one_sender_stops_no_other),
 	CASE(many_waiting_sends_do_not_stop_a_later_one),
 	CASE(full_sender_waits_but_not_for_another_peer),
+	CASE(full_endpoints_still_receive),
 	CASE(clients_that_crashed_are_freed),
 	CASE(announced_send_can_be_cancelled_until_it_matches),
 	{}

@@ -160,6 +160,7 @@ struct message {
 	u64 sent;		/* moments */
 	u64 seen;
 	const struct receive *taker;
+	bool cancelled;		/* or its sender tried to */
 	bool safe;		/* its sender was told so */
 	bool delivered;
 	bool settled;		/* it was seen, or need not be */

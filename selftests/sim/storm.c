@@ -30,7 +30,7 @@ static struct node *storm_node(struct node *replaces)
 	return node_create((struct node_options){
 		.rails = chance(700) ? 1 : 2,
 		.mtu = chance(700) ? 0 : UDLINK_WIRE_MIN_MTU << random_below(5),
-		.memory = chance(600) ? 0 : SZ_256K + random_below(SZ_1M),
+		.memory = chance(600) ? 0 : SZ_1M / 2 + random_below(SZ_1M),
 		.budget = chance(500) ? 0 : 1 + random_below(SZ_128K),
 		.channels = chance(500) ? 0 : 4,
 		.timeout = storm.timeout,

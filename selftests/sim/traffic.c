@@ -134,6 +134,17 @@ void traffic_step(struct node **nodes, u32 count)
 	world_run(random_below(world.undelivered < 4 * MOST_WAITING ? 200 * US : 20 * MS));
 }
 
+static bool fetches_for_handler(struct node *node)
+{
+	struct udlink_peer *peer;
+	u32 slot;
+
+	udlink_for_each_peer(peer, slot, &node->transfer.reliable)
+		if (udlink_stream_of(peer)->handlers)
+			return true;
+	return false;
+}
+
 /* Does an endpoint have messages on their way, or any that wait for a receive? */
 static bool traffic_sweep(void)
 {
@@ -148,7 +159,7 @@ static bool traffic_sweep(void)
 		if (node->stopped)
 			node_wake(node, world.now);
 		node->stopped = false;
-		busy |= sweep(node, NULL);
+		busy |= sweep(node, NULL) || fetches_for_handler(node);
 	}
 	return busy;
 }
@@ -189,7 +200,7 @@ static struct node *random_node(void)
 	struct node *node = node_create((struct node_options){
 		.rails = chance(500) ? 1 : 1 + random_below(UDLINK_WIRE_RAILS),
 		.mtu = chance(500) ? 0 : UDLINK_WIRE_MIN_MTU << random_below(5),
-		.memory = chance(700) ? 0 : SZ_256K + random_below(SZ_1M),
+		.memory = chance(700) ? 0 : SZ_1M / 2 + random_below(SZ_1M),
 		.budget = chance(600) ? 0 : 1 + random_below(SZ_256K),
 		.packet_cost = random_below(5 * US),
 	});

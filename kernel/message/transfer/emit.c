@@ -145,6 +145,9 @@ static int udlink_outgoing_choose_mode(struct udlink_outgoing *out)
 	stream->out_of_credit = false;
 
 	out->announced = out->aborted || (length > UDLINK_WIRE_TINY && length > transfer->eager_limit);
+	/* A copy must not take the memory that is left for receiving. */
+	if (!out->data && !udlink_account_room(transfer->reliable.account))
+		out->announced = true;
 	if (out->announced ||
 	    udlink_wire_charge(length) <= udlink_credit_left(&stream->credit[UDLINK_CREDIT_BYTES]))
 		return 0;

@@ -58,14 +58,10 @@ int udlink_transfer_init(struct udlink_transfer *transfer)
 	       udlink_table_init(&transfer->incoming, reliable->account, reliable->secret);
 }
 
-void udlink_transfer_destroy(struct udlink_transfer *transfer)
+static void udlink_transfer_trim(struct udlink_transfer *transfer)
 {
 	u32 i;
 
-	udlink_reliable_destroy(&transfer->reliable);
-	udlink_table_destroy(&transfer->incoming);
-	udlink_table_destroy(&transfer->outgoing);
-	udlink_match_destroy(&transfer->match);
 	udlink_freelist_empty(&transfer->free_frames);
 	udlink_freelist_empty(&transfer->free_outgoing);
 	udlink_freelist_empty(&transfer->free_incoming);
@@ -73,11 +69,23 @@ void udlink_transfer_destroy(struct udlink_transfer *transfer)
 		udlink_freelist_empty(&transfer->free_payloads[i]);
 }
 
+void udlink_transfer_destroy(struct udlink_transfer *transfer)
+{
+	udlink_reliable_destroy(&transfer->reliable);
+	udlink_table_destroy(&transfer->incoming);
+	udlink_table_destroy(&transfer->outgoing);
+	udlink_match_destroy(&transfer->match);
+	udlink_transfer_trim(transfer);
+}
+
 u64 udlink_transfer_progress(struct udlink_transfer *transfer)
 {
 	struct udlink_reliable *reliable = &transfer->reliable;
 	u64 deadline;
 
+	/* What is kept for one size must not starve another. */
+	if (unlikely(!udlink_account_room(reliable->account)))
+		udlink_transfer_trim(transfer);
 	udlink_reliable_expire(reliable);
 	deadline = transfer->mover->ops->progress(transfer->mover);
 	transfer->mover_due = false;
