@@ -70,10 +70,11 @@ symbols() {
 }
 
 wire() {
-	local flags=(-D_GNU_SOURCE -Iselftests/sim -include kernel/message/protocol/wire.h)
+	local flags=(-D_GNU_SOURCE -Iselftests/sim -Ikernel -include message/wire.h)
+	local prefixes='ABORT|ACK|ADDRESS|CREDIT|ENVELOPE|FRAME|GRANT|HEADER|HELLO|NOTICE|RESET|SPACE|WIRE'
 
 	layouts "${flags[@]}" | grep ^udlink_wire_
-	constants ^UDLINK_ "${flags[@]}"
+	constants "^UDLINK_($prefixes)_" "${flags[@]}"
 }
 
 for name in headers calls symbols wire; do

@@ -175,7 +175,7 @@ struct node *node_create(struct node_options options)
 	options.mtu = options.mtu ?: UDLINK_WIRE_MAX_MTU;
 	node->options = options;
 	node->account.bound = options.memory ?: USUAL_MEMORY;
-	node->tally.port = &node->counters;
+	node->stats = node->tally.own.value;
 	node->run_at = UDLINK_NEVER;
 	node->deadline = UDLINK_NEVER;
 	INIT_LIST_HEAD(&node->posted);

@@ -103,10 +103,7 @@ struct node {
 	struct udlink_rc rc;
 	struct udlink_account account;
 	struct udlink_tally tally;
-	union {
-		struct udlink_counters counters;
-		u64 stats[UDLINK_NR_COUNTERS];
-	};
+	const u64 *stats;	/* the tally's */
 	struct node_options options;
 	u32 index;
 	u32 place;		/* the index of the first node at its address */
