@@ -3,7 +3,7 @@
 udlink_kselftest(fuzz_module main.c dice.c entries.c subject.c ioctls.c packets.c rings.c)
 target_link_libraries(fuzz_module PRIVATE test_support)
 # The simulator's shim lets user space include the wire format.
-target_include_directories(fuzz_module PRIVATE ${PROJECT_SOURCE_DIR}/kernel/message ../sim)
+target_include_directories(fuzz_module PRIVATE ${PROJECT_SOURCE_DIR}/kernel ../sim)
 
 # The script "libfuzzer" builds these, in a tree of their own that Clang instruments throughout.
 function(add_fuzzer name)

@@ -139,7 +139,7 @@ static void choose_buffer(const struct subject *subject, struct udlink_sqe *sqe)
 
 static void make_send(const struct subject *subject, struct udlink_sqe *sqe)
 {
-	sqe->flags |= ONE_OF(0, 0, UDLINK_SQE_ACKED, UDLINK_SQE_SYNC);
+	sqe->flags |= ONE_OF(0, 0, UDLINK_SQE_ACKED, UDLINK_SQE_DELIVERED, UDLINK_SQE_SYNC);
 	choose_buffer(subject, sqe);
 	if (one_in(4)) {
 		sqe->flags |= UDLINK_SQE_IMM;

@@ -31,6 +31,7 @@ struct call {
 		struct udlink_sqe sqe;
 		struct udlink_mad_fetch_args fetch;
 		struct udlink_msg_config config;
+		struct udlink_msg_drain_args drain;
 		struct udlink_msg_peer peer;
 		struct udlink_msg_region region;
 		uint32_t number;
@@ -53,7 +54,8 @@ static unsigned long any_request(enum udlink_service service)
 			      UDLINK_IOC_MAD_SEND, UDLINK_IOC_MAD_SEND, UDLINK_IOC_MAD_FETCH);
 	return ONE_OF(UDLINK_IOC_MSG_ADDRESS, UDLINK_IOC_MSG_CONFIG, UDLINK_IOC_PEER_ADD,
 		      UDLINK_IOC_PEER_ADD, UDLINK_IOC_PEER_QUERY, UDLINK_IOC_PEER_REMOVE,
-		      UDLINK_IOC_REGION_ADD, UDLINK_IOC_REGION_REMOVE);
+		      UDLINK_IOC_REGION_ADD, UDLINK_IOC_REGION_REMOVE, UDLINK_IOC_MSG_DRAIN,
+		      UDLINK_IOC_MSG_DRAIN, UDLINK_IOC_MSG_ROOM, UDLINK_IOC_MSG_TOUCH);
 }
 
 static void make_mad_send(const struct subject *subject, struct udlink_sqe *sqe)
@@ -97,6 +99,14 @@ static void make_call(const struct subject *subject, const struct subject *other
 		call->peer = subject_as_peer(one_in(8) ? subject : other);
 		call->peer.peer = subject->peer;
 		break;
+	case UDLINK_IOC_MSG_DRAIN:
+		call->drain.peer = ONE_OF(subject->peer, UDLINK_PEER_ANY);
+		call->drain.timeout_ns = one_in(32) ? -1 : ONE_OF(0, 100000);
+		break;
+	case UDLINK_IOC_MSG_ROOM:
+		call->number = subject->peer;
+		break;
+	case UDLINK_IOC_MSG_TOUCH:
 	case UDLINK_IOC_REGION_ADD:
 		call->region.len = dice_below(20000);
 		call->region.buf = arena_pointer(call->region.len);
@@ -248,4 +258,6 @@ void fuzz_ioctls(enum udlink_service service)
 	set_ticks(0);
 	subject_close(pair[NEAR]);
 	subject_close(pair[FAR]);
+	/* A spoilt address and a spoilt dead-peer time can keep an endpoint for days. */
+	MUST(file_write("1", "/sys/module/udlink/parameters/drop_lingering"));
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "protocol/wire.h"
+#include "message/wire.h"
 
 #define STEPS		300
 #define MEMORY		8

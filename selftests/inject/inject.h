@@ -33,7 +33,7 @@ void injector_disarm(const struct injector *injector);
 
 struct text_range text_of_udlink(void);
 struct text_range text_of_all_modules(void);
-struct text_range text_of_lanes(void);
+struct text_range text_of_rc(void);
 
 struct scenario {
 	const char *name;
@@ -43,8 +43,8 @@ struct scenario {
 	void (*run)(void);
 	/* It starts and ends with udlink unloaded. */
 	bool loads;
-	/* It needs RC, and only the lanes' own calls fail. */
-	bool lanes;
+	/* It needs RC, and only the RC channels' own calls fail. */
+	bool rc;
 };
 
 extern const struct scenario scenarios[];

@@ -52,9 +52,9 @@ struct text_range text_of_all_modules(void)
 }
 
 /* The files of kernel/message/rc/ are linked side by side. */
-struct text_range text_of_lanes(void)
+struct text_range text_of_rc(void)
 {
-	const char *ends = "grep -E ' [tT] udlink_rc_[a-z_]+\\s' /proc/kallsyms | sort | sed -n '1p;$p'";
+	const char *ends = "grep -E ' [tT] udlink_(rc|verbs)_\\w+\\s' /proc/kallsyms | sort | sed -n '1p;$p'";
 	FILE *symbols = popen(ends, "re");
 	struct text_range range;
 

@@ -133,7 +133,7 @@ static unsigned int sweep(unsigned int stride)
 	objects = lasting_objects();
 	if (injector->begin)
 		injector->begin(injector, run.scenario->loads ? text_of_all_modules() :
-					  run.scenario->lanes ? text_of_lanes() : text_of_udlink());
+					  run.scenario->rc ? text_of_rc() : text_of_udlink());
 	for (run.nth = 1; run_once(objects); run.nth += stride) {
 		faults++;
 		reported += run.errors > 0;
@@ -168,7 +168,7 @@ int main(int argc, char **argv)
 		faults = 0;
 		for (run.scenario = scenarios; run.scenario->name; run.scenario++)
 			if ((!only || !strcmp(only, run.scenario->name)) &&
-			    !(run.scenario->lanes && fabric_is_ib()))
+			    !(run.scenario->rc && fabric_is_ib()))
 				faults += sweep(stride);
 		ksft_test_result(faults, "%u %s faults do no harm\n", faults, argv[i]);
 	}

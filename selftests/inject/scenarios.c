@@ -17,9 +17,9 @@
 #define RMPP_LEN	700
 #define MAD_TIMEOUT_MS	500
 #define RENDEZVOUS_LEN	40000
-/* A message this long waits for a lane to open. */
-#define LANE_LEN	(4 << 20)
-#define LANE_CHECKED_LEN 4096
+/* A message this long waits for an RC channel to open. */
+#define CHANNEL_LEN	(4 << 20)
+#define CHECKED_LEN	4096
 
 /* Both are on one port, so that one adapter sees every call. */
 static struct udlink_endpoint *near, *far;
@@ -179,17 +179,17 @@ static void exchange_datagrams(void)
 	close_pair();
 }
 
-enum lane { SHARED, ALTERNATE, RMPP, LANES };
+enum agent { SHARED, ALTERNATE, RMPP, AGENTS };
 
 static void prepare_mads(void)
 {
-	static const uint32_t flags[LANES] = { 0, UDLINK_AGENT_ALT_QP, UDLINK_AGENT_RMPP };
+	static const uint32_t flags[AGENTS] = { 0, UDLINK_AGENT_ALT_QP, UDLINK_AGENT_RMPP };
 
 	open_pair(UDLINK_SERVICE_MAD);
-	for (enum lane lane = 0; lane < LANES; lane++) {
-		struct udlink_agent_attr asks = { .flags = flags[lane] };
-		struct udlink_agent_attr serves = agent_attr(lane == RMPP ? TEST_RMPP_CLASS : TEST_CLASS,
-							     flags[lane]);
+	for (enum agent agent = 0; agent < AGENTS; agent++) {
+		struct udlink_agent_attr asks = { .flags = flags[agent] };
+		struct udlink_agent_attr serves = agent_attr(agent == RMPP ? TEST_RMPP_CLASS : TEST_CLASS,
+							     flags[agent]);
 
 		PERSIST(udlink_agent_register(near, &asks));
 		PERSIST(udlink_agent_register(far, &serves));
@@ -223,16 +223,16 @@ static struct udlink_completion serve_request(void)
 	return done;
 }
 
-static bool request_is_answered(enum lane lane)
+static bool request_is_answered(enum agent agent)
 {
 	struct umad_packet brief = mad_make(TEST_CLASS, UMAD_METHOD_GET, ++serial);
 	void *lengthy = mad_make_long(UMAD_METHOD_GET, serial, RMPP_LEN);
 	struct udlink_mad mad = {
-		.to = lane == ALTERNATE ? &far_addr : &port.addr,
-		.data = lane == RMPP ? lengthy : &brief,
-		.len = lane == RMPP ? RMPP_LEN : sizeof(brief),
+		.to = agent == ALTERNATE ? &far_addr : &port.addr,
+		.data = agent == RMPP ? lengthy : &brief,
+		.len = agent == RMPP ? RMPP_LEN : sizeof(brief),
 		.user_data = serial,
-		.agent = lane,
+		.agent = agent,
 		.timeout_ms = MAD_TIMEOUT_MS,
 	};
 	struct udlink_completion done;
@@ -248,19 +248,19 @@ static bool request_is_answered(enum lane lane)
 		return false;
 
 	REQUIRE(PERSIST(udlink_mad_fetch(near, &done, reply, sizeof(reply))) == mad.len);
-	REQUIRE(lane == RMPP ? mad_long_has_pattern(reply, serial, RMPP_LEN) :
+	REQUIRE(agent == RMPP ? mad_long_has_pattern(reply, serial, RMPP_LEN) :
 			       mad_has_pattern(reply, serial));
 	return true;
 }
 
 static void exchange_mads(void)
 {
-	for (enum lane lane = 0; lane < LANES; lane++)
-		REQUIRE(EVENTUALLY(request_is_answered(lane)));
+	for (enum agent agent = 0; agent < AGENTS; agent++)
+		REQUIRE(EVENTUALLY(request_is_answered(agent)));
 	check_nothing_more();
-	/* Closing has to take one back from each lane. On far it would first wait for them. */
-	for (enum lane lane = SHARED; lane <= ALTERNATE; lane++)
-		PERSIST(mad_request(near, lane, &port.addr, METHOD_UNANSWERED + 1, 0,
+	/* Closing has to take one back from each QP. On far it would first wait for them. */
+	for (enum agent agent = SHARED; agent <= ALTERNATE; agent++)
+		PERSIST(mad_request(near, agent, &port.addr, METHOD_UNANSWERED + 1, 0,
 				    UDLINK_MAD_FOREVER));
 	close_pair();
 }
@@ -335,7 +335,7 @@ static void exchange_messages(void)
 	close_pair();
 }
 
-static void prepare_lane(void)
+static void prepare_channel(void)
 {
 	struct udlink_msg_config config = { .rc_qps = 1 };
 
@@ -344,23 +344,23 @@ static void prepare_lane(void)
 	PERSIST(udlink_msg_configure(far, &config, sizeof(config)));
 }
 
-/* Whatever becomes of the lane, the message starts to arrive. Its rest would take too long. */
-static void open_lane(void)
+/* Whatever becomes of the channel, the message starts to arrive. Its rest would take too long. */
+static void open_channel(void)
 {
-	static char payload[LANE_LEN], landing[LANE_LEN];
-	struct udlink_msg recv = { .buffer = landing, .len = LANE_LEN, .peer = UDLINK_PEER_ANY };
-	struct udlink_msg send = { .buffer = payload, .len = LANE_LEN };
+	static char payload[CHANNEL_LEN], landing[CHANNEL_LEN];
+	struct udlink_msg recv = { .buffer = landing, .len = CHANNEL_LEN, .peer = UDLINK_PEER_ANY };
+	struct udlink_msg send = { .buffer = payload, .len = CHANNEL_LEN };
 	struct udlink_msg_address address;
 
-	/* A lane takes only pages that are present. */
-	if (!payload[LANE_LEN - 1])
-		memset(payload, 1, LANE_LEN);
-	pattern_fill(payload, LANE_CHECKED_LEN, ++serial);
+	/* RC takes only pages that are present. */
+	if (!payload[CHANNEL_LEN - 1])
+		memset(payload, 1, CHANNEL_LEN);
+	pattern_fill(payload, CHECKED_LEN, ++serial);
 	PERSIST(udlink_msg_local_address(far, &address));
 	send.peer = PERSIST(udlink_peer_add(near, &address));
 	PERSIST(udlink_msg_recv(far, &recv));
 	PERSIST(udlink_msg_send(near, &send));
-	REQUIRE(EVENTUALLY(pattern_matches(landing, LANE_CHECKED_LEN, serial)));
+	REQUIRE(EVENTUALLY(pattern_matches(landing, CHECKED_LEN, serial)));
 	close_pair();
 }
 
@@ -371,7 +371,7 @@ const struct scenario scenarios[] = {
 	{ .name = "datagrams", .prepare = prepare_datagrams, .run = exchange_datagrams },
 	{ .name = "mads", .prepare = prepare_mads, .run = exchange_mads },
 	{ .name = "messages", .prepare = prepare_messages, .run = exchange_messages },
-	{ .name = "lane", .prepare = prepare_lane, .run = open_lane, .lanes = true },
+	{ .name = "rc", .prepare = prepare_channel, .run = open_channel, .rc = true },
 	{ .name = "load", .run = load_and_unload, .loads = true },
 	{}
 };

@@ -120,6 +120,19 @@ TEST_F(Messages, handlers_run_in_order_and_may_send_but_not_reap)
     EXPECT_THROW(receiver.clear_handler(UDLINK_MSG_MAX_HANDLERS), Error);
 }
 
+TEST_F(Messages, a_drain_waits_until_they_are_safe)
+{
+    using namespace std::chrono_literals;
+    const std::string text = pattern(300'000);
+    std::string space(text.size(), '#');
+    ASSERT_TRUE(sender.send(peer, bytes_of(text)));
+    EXPECT_FALSE(sender.drain(peer, 10ms));
+    ASSERT_TRUE(receiver.receive(UDLINK_PEER_ANY, space_of(space)));
+    EXPECT_TRUE(sender.drain(peer, 60s));
+    EXPECT_TRUE(text == space);
+    EXPECT_THROW((void)sender.drain(peer + 1, 10ms), Error);
+}
+
 TEST_F(Messages, the_configuration_reads_back)
 {
     udlink_msg_config config = sender.configure();

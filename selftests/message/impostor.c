@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "impostor.h"
 
-struct impostor impostor_open(uint32_t qkey)
+struct impostor impostor_for(struct party victim, uint32_t qkey)
 {
 	struct test_port port = port_find(FAR);
 	struct udlink_options options = options_for(&port);
-	struct impostor impostor = { .victim = party_open(NEAR) };
+	struct impostor impostor = { .victim = victim };
 	struct udlink_msg_address target = address_of(impostor.victim);
 	struct party model = party_open(FAR);
 
@@ -22,6 +22,16 @@ struct impostor impostor_open(uint32_t qkey)
 	impostor.to.qpn = be32_to_cpu(wire_address(&target)->rail.qpn);
 	memcpy(impostor.to.gid, wire_address(&target)->rail.gid, sizeof(impostor.to.gid));
 	return impostor;
+}
+
+struct impostor impostor_open(uint32_t qkey)
+{
+	return impostor_for(party_open(NEAR), qkey);
+}
+
+void impostor_restart(struct impostor *impostor)
+{
+	wire_address(&impostor->address)->incarnation++;
 }
 
 struct udlink_wire_frame frame_of(uint8_t type, uint8_t detail, size_t size)
@@ -44,6 +54,7 @@ struct opening opening_of(struct impostor *impostor, uint64_t tag)
 		.hello = {
 			.frame = frame_of(UDLINK_FRAME_HELLO, 1, sizeof(packet.hello)),
 			.mtu = own->mtu,
+			.first_session = cpu_to_be32(1),
 			.rail = own->rail,
 		},
 		.eager = {
@@ -62,4 +73,15 @@ struct opening opening_of(struct impostor *impostor, uint64_t tag)
 void inject(struct impostor *impostor, const void *packet, size_t len)
 {
 	MUST(udlink_dgram_send(impostor->endpoint, &impostor->to, packet, len, UDLINK_SILENT, 0));
+}
+
+struct udlink_completion next_packet(struct impostor *impostor)
+{
+	struct udlink_completion packet;
+
+	do {
+		packet = next_of_type(impostor->endpoint, UDLINK_CQE_DGRAM);
+	} while (!packet.len);
+	REQUIRE(packet.len >= sizeof(struct udlink_wire_header));
+	return packet;
 }

@@ -3,7 +3,11 @@
 #ifndef MESSAGE_IMPOSTOR_H
 #define MESSAGE_IMPOSTOR_H
 
-#include "wire.h"
+#include "party.h"
+
+/* The simulator's shim has its own, which does the same. */
+#undef ARRAY_SIZE
+#include "message/wire.h"
 
 #define FIRST_SERIAL	((uint64_t)UDLINK_WIRE_FIRST)
 #define FIRST_NUMBER	((uint32_t)UDLINK_WIRE_FIRST)
@@ -22,7 +26,10 @@ struct opening {
 	struct {
 		struct udlink_wire_frame frame;
 		__be16 mtu;
-		__be16 features;
+		__be16 flags;
+		__be32 first_session;
+		__be32 last_session;
+		__be32 mark;
 		struct udlink_wire_rail rail;
 	} __packed hello;
 	struct {
@@ -33,9 +40,23 @@ struct opening {
 	} __packed eager;
 } __packed;
 
+static_assert(sizeof(((struct opening *)NULL)->hello) ==
+	      sizeof(struct udlink_wire_hello) + sizeof(struct udlink_wire_rail));
+
+static inline struct udlink_wire_address *wire_address(struct udlink_msg_address *address)
+{
+	return (struct udlink_wire_address *)address->bytes;
+}
+
+struct impostor impostor_for(struct party victim, uint32_t qkey);
+/* With a new victim. */
 struct impostor impostor_open(uint32_t qkey);
+/* It becomes another endpoint, at the same QP. */
+void impostor_restart(struct impostor *impostor);
 struct udlink_wire_frame frame_of(uint8_t type, uint8_t detail, size_t size);
 struct opening opening_of(struct impostor *impostor, uint64_t tag);
 void inject(struct impostor *impostor, const void *packet, size_t len);
+/* What the victim sends next, passing over empty packets. */
+struct udlink_completion next_packet(struct impostor *impostor);
 
 #endif

@@ -1,20 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Peers that close, die or are not who their address says. */
+/*
+ * Peers that close, die or are not who their address says. Under the default
+ * timeout, a failure within a test's deadline was reported and not inferred.
+ */
 #include <signal.h>
 #include <unistd.h>
 
 #include "kselftest_harness.h"
-#include "party.h"
-#include "wire.h"
+#include "impostor.h"
 
-/* With this timeout, a failure within a test's deadline was reported and not inferred. */
-static struct party patient(struct party party)
-{
-	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = 20 * DEADLINE_MS });
-	return party;
-}
-
-static void greet(struct party party)
+static void say_hello(struct party party)
 {
 	start_send(party, TINY, 0, UDLINK_SQE_ACKED);
 	MUST(next_send(party).status);
@@ -23,7 +18,7 @@ static void greet(struct party party)
 static void greet_and_stop(struct party party)
 {
 	post_recv(party, RENDEZVOUS, 5);
-	greet(party);
+	say_hello(party);
 	raise(SIGSTOP);
 	MUST(next_recv(party).status);
 	receive(party, RENDEZVOUS, 1);
@@ -50,7 +45,7 @@ TEST(a_closed_endpoint_is_reported_at_once)
 {
 	struct pair pair = pair_open();
 
-	greet(patient(pair.near));
+	say_hello(pair.near);
 	depend_on(pair.near);
 	RECV(anyone(pair.near), .tag = 2);
 	udlink_close(pair.far.endpoint);
@@ -67,7 +62,7 @@ TEST(a_receive_from_a_peer_that_never_spoke_learns_of_its_end)
 {
 	struct pair pair = pair_open();
 
-	post_recv(patient(pair.near), TINY, 1);
+	post_recv(pair.near, TINY, 1);
 	ASSERT_TRUE(EVENTUALLY(counter(pair.far, "rx_packets") > 0));
 	udlink_close(pair.far.endpoint);
 	EXPECT_EQ(-ECONNRESET, next_recv(pair.near).status);
@@ -115,14 +110,13 @@ static void receive_until_killed(struct party party)
 static int kill_in_transfer(struct party near, struct child child, const char *moving)
 {
 	REQUIRE(EVENTUALLY(counter(near, moving) > 200));
-	MUST(kill(child.pid, SIGKILL));
-	REQUIRE(!child_passed(child.pid));
+	child_kill(child.pid);
 	return next_completion(near.endpoint).status;
 }
 
 TEST(a_sender_killed_in_a_transfer_is_reported_at_once)
 {
-	struct party near = patient(party_open(NEAR));
+	struct party near = party_open(NEAR);
 	struct child child = child_party(near, send_until_killed);
 
 	near = party_to(near, child.address);
@@ -134,7 +128,7 @@ TEST(a_sender_killed_in_a_transfer_is_reported_at_once)
 
 TEST(a_receiver_killed_in_a_transfer_is_reported_at_once)
 {
-	struct party near = patient(party_open(NEAR));
+	struct party near = party_open(NEAR);
 	struct child child = child_party(near, receive_until_killed);
 
 	SEND(party_to(near, child.address), .buffer = buffer_new(256 * MIB), .len = 256 * MIB,
@@ -152,7 +146,7 @@ TEST(of_three_peers_the_killed_one_fails_and_the_stopped_one_lives)
 
 	wait_until_stopped(killed.pid);
 	wait_until_stopped(stopped.pid);
-	configure(third.near, (struct udlink_msg_config){ .peer_timeout_ms = SHORT_TIMEOUT_MS });
+	set_peer_timeout(third.near, SHORT_TIMEOUT_MS);
 	depend_on(to_killed);
 	start_send(to_stopped, RENDEZVOUS, 1, 0);
 
@@ -179,11 +173,12 @@ TEST(an_address_where_nobody_answers_fails_after_the_timeout)
 
 	wire_address(&nowhere)->incarnation ^= 1;
 	wire_address(&nowhere)->rail.qpn = cpu_to_be32(0xabcde);
-	configure(pair.near, (struct udlink_msg_config){ .peer_timeout_ms = 500 });
+	set_peer_timeout(pair.near, 500);
 	depend_on(party_to(pair.near, nowhere));
 	both_fail(pair.near, -ETIMEDOUT);
 	EXPECT_LE(500, now_ms() - start);
-	transfer(patient(pair.near), pair.far, SHORT, 1);
+	set_peer_timeout(pair.near, DEFAULT_TIMEOUT_MS);
+	transfer(pair.near, pair.far, SHORT, 1);
 }
 
 TEST(the_address_of_an_earlier_incarnation_is_a_clear_error)
@@ -192,7 +187,7 @@ TEST(the_address_of_an_earlier_incarnation_is_a_clear_error)
 	struct udlink_msg_address earlier = address_of(pair.far);
 
 	wire_address(&earlier)->incarnation ^= 1;
-	depend_on(party_to(patient(pair.near), earlier));
+	depend_on(party_to(pair.near, earlier));
 	both_fail(pair.near, -ECONNRESET);
 	EXPECT_LT(0, counter(pair.far, "rx_stale"));
 	EXPECT_EQ(-ENOMSG, PROBE(anyone(pair.far), .ignore = ALL_BITS).status);
@@ -204,6 +199,8 @@ TEST(addresses_of_another_version_or_of_a_management_qp_are_refused)
 	struct party party = party_open(NEAR);
 	struct udlink_msg_address address = address_of(party);
 
+	/* The wire protocol has moved on, but stored addresses still serve. */
+	EXPECT_EQ(1, wire_address(&address)->version);
 	wire_address(&address)->version++;
 	EXPECT_EQ(-EPROTONOSUPPORT, udlink_peer_add(party.endpoint, &address));
 	wire_address(&address)->version--;

@@ -9,17 +9,9 @@
 #define MUTATIONS	3000
 #define MESSAGE_QKEY	0x8075646cU
 
-static void impostor_restart(struct impostor *impostor)
-{
-	wire_address(&impostor->address)->incarnation++;
-}
-
 static struct udlink_wire_header next_header(struct impostor *impostor)
 {
-	struct udlink_completion packet = next_of_type(impostor->endpoint, UDLINK_CQE_DGRAM);
-
-	REQUIRE(packet.len >= sizeof(struct udlink_wire_header));
-	return *(const struct udlink_wire_header *)packet.data;
+	return *(const struct udlink_wire_header *)next_packet(impostor).data;
 }
 
 static bool holds_no_message(struct party party)
@@ -124,7 +116,8 @@ TEST(a_packet_cut_at_any_length_is_only_counted)
 	struct impostor impostor = impostor_open(MESSAGE_QKEY);
 	struct opening packet = opening_of(&impostor, 1);
 
-	for (size_t len = 0; len < sizeof(packet); len++)
+	/* An empty packet is no fault: a sender posts one just to get a completion. */
+	for (size_t len = 1; len < sizeof(packet); len++)
 		if (len != offsetof(struct opening, eager))
 			only_counted(&impostor, &packet, len, "rx_malformed", __LINE__);
 	EXPECT_EQ(0, counter(impostor.victim, "peers"));
@@ -135,6 +128,7 @@ TEST(a_packet_with_a_lie_in_it_is_only_counted)
 {
 	struct impostor impostor = impostor_open(MESSAGE_QKEY), *it = &impostor;
 
+	SPOIL(it, header.version, UDLINK_WIRE_VERSION - 1, "rx_bad_version");
 	SPOIL(it, header.version, UDLINK_WIRE_VERSION + 1, "rx_bad_version");
 	SPOIL(it, header.to, ~impostor.victim_incarnation, "rx_stale");
 	SPOIL(it, header.to_session, cpu_to_be32(77), "rx_stale");
@@ -162,12 +156,12 @@ TEST(a_packet_with_a_lie_in_it_is_only_counted)
 	still_works(impostor.victim);
 }
 
-TEST(another_version_is_told_so_and_is_a_clear_error)
+TEST(version_1_is_told_so_and_is_a_clear_error)
 {
 	struct impostor impostor = impostor_open(MESSAGE_QKEY);
 	struct udlink_wire_header heard, answer;
 
-	SPOIL(&impostor, header.version, UDLINK_WIRE_VERSION + 1, "rx_bad_version");
+	SPOIL(&impostor, header.version, 1, "rx_bad_version");
 	heard = next_header(&impostor);
 	EXPECT_EQ(UDLINK_HEADER_RESET, heard.flags);
 	EXPECT_EQ(UDLINK_RESET_VERSION, heard.reason);
@@ -175,7 +169,7 @@ TEST(another_version_is_told_so_and_is_a_clear_error)
 	start_send(party_to(impostor.victim, impostor.address), TINY, 1, UDLINK_SQE_ACKED);
 	heard = next_header(&impostor);
 	answer = (struct udlink_wire_header){
-		.version = UDLINK_WIRE_VERSION + 1,
+		.version = 1,
 		.flags = UDLINK_HEADER_RESET,
 		.reason = UDLINK_RESET_VERSION,
 		.to = heard.from,
@@ -221,6 +215,9 @@ static size_t mutate(struct opening *packet, unsigned int *seed)
 		[UDLINK_FRAME_GRANT] = sizeof(struct udlink_wire_grant),
 		[UDLINK_FRAME_DATA] = sizeof(packet->eager),
 		[UDLINK_FRAME_ABORT] = sizeof(struct udlink_wire_transfer),
+		[UDLINK_FRAME_OPEN ... UDLINK_FRAME_REFUSE] = sizeof(struct udlink_wire_channel),
+		[UDLINK_FRAME_CANCEL] = sizeof(struct udlink_wire_transfer),
+		[UDLINK_FRAME_SHUT] = sizeof(struct udlink_wire_transfer),
 	};
 	uint8_t type = UDLINK_FRAME_ACK + rand_r(seed) % (ARRAY_SIZE(sizes) - UDLINK_FRAME_ACK);
 	size_t len = offsetof(struct opening, eager) + sizes[type];

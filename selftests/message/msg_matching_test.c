@@ -3,7 +3,7 @@
 #include "kselftest_harness.h"
 #include "party.h"
 
-#define MAX_MASKED 16384
+#define MANY_MASKED 50000
 
 /* Sends a message that is known by its immediate data, and returns once the peer has it. */
 static void deliver(struct party party, uint64_t tag, uint64_t name)
@@ -194,33 +194,98 @@ TEST(a_cancelled_receive_gives_way_to_the_next)
 	}
 }
 
-TEST(an_announced_send_is_too_late_to_cancel)
+TEST(an_unmatched_send_can_be_cancelled_and_is_never_seen)
+{
+	struct pair pair = pair_open();
+	struct udlink_completion sent;
+
+	start_send(pair.near, RENDEZVOUS, 1, 0);
+	start_send(pair.near, TINY, 2, UDLINK_SILENT);
+	PROBE_FINDS(pair.far, .tag = 2);
+	MUST(udlink_cancel(pair.near.endpoint, 1, UDLINK_SILENT, 0));
+	sent = next_send(pair.near);
+	EXPECT_EQ(1, sent.user_data);
+	EXPECT_EQ(-ECANCELED, sent.status);
+
+	/* It leaves no hole. */
+	receive_series(pair.far, TINY, 2, 3);
+	EXPECT_EQ(-ENOMSG, PROBE(pair.far, .ignore = ALL_BITS).status);
+	EXPECT_EQ(0, drain(pair.near));
+}
+
+TEST(an_accepted_inject_cannot_be_cancelled)
 {
 	struct pair pair = pair_open();
 
-	start_send(pair.near, RENDEZVOUS, 1, 0);
-	PROBE_FINDS(pair.far, .tag = 1);
+	start_send(pair.near, SHORT, 1, UDLINK_SILENT);
 	MUST(udlink_cancel(pair.near.endpoint, 1, 0, 0));
-	EXPECT_EQ(-EALREADY, next_of_type(pair.near.endpoint, UDLINK_OP_CANCEL).status);
-	receive(pair.far, RENDEZVOUS, 1);
+	EXPECT_EQ(-ENOENT, next_of_type(pair.near.endpoint, UDLINK_OP_CANCEL).status);
+	receive(pair.far, SHORT, 1);
+}
+
+TEST(a_claimed_send_outlives_its_cancellation)
+{
+	struct pair pair = pair_open();
+	struct udlink_completion received;
+	uint32_t handle;
+
+	start_send(pair.near, RENDEZVOUS, 1, 0);
+	handle = PROBE_FINDS(pair.far, .tag = 1, .flags = UDLINK_SQE_CLAIM).handle;
+	MUST(udlink_cancel(pair.near.endpoint, 1, 0, 0));
+	EXPECT_EQ(0, next_of_type(pair.near.endpoint, UDLINK_OP_CANCEL).status);
+	EXPECT_TRUE(stays_quiet(pair.near.endpoint));
+
+	RECV(anyone(pair.far), .buffer = buffer_new(RENDEZVOUS), .len = RENDEZVOUS,
+	     .handle = handle, .flags = UDLINK_SQE_CLAIM);
+	received = next_recv(pair.far);
+	check_received(&received, RENDEZVOUS, 1);
 	EXPECT_EQ(0, next_send(pair.near).status);
 }
 
-TEST(masked_receives_are_bounded_and_exact_ones_go_on)
+TEST(when_a_cancellation_races_with_the_receive_both_ends_agree)
 {
 	struct pair pair = pair_open();
-	struct udlink_completion refused;
 
-	for (uint64_t i = 0; i <= MAX_MASKED; i++)
-		RECV(pair.far, .tag = (i + 1) << 8, .ignore = 0xff, .user_data = i,
-		     .flags = UDLINK_MORE);
-	refused = next_recv(pair.far);
-	EXPECT_EQ(MAX_MASKED, refused.user_data);
-	EXPECT_EQ(-ENOBUFS, refused.status);
+	for (uint64_t tag = 1; tag <= 16; tag++) {
+		struct udlink_completion received;
+		int status;
+
+		start_send(pair.near, 40 * KIB, tag, 0);
+		PROBE_FINDS(pair.far, .tag = tag);
+		if (tag % 2)
+			post_recv(pair.far, 40 * KIB, tag);
+		MUST(udlink_cancel(pair.near.endpoint, tag, 0, 0));
+		if (!(tag % 2))
+			post_recv(pair.far, 40 * KIB, tag);
+
+		do {
+			received = next_completion(pair.near.endpoint);
+		} while (received.type == UDLINK_OP_CANCEL);
+		status = received.status;
+		if (status)
+			MUST(udlink_cancel(pair.far.endpoint, tag, UDLINK_SILENT, 0));
+		received = next_recv(pair.far);
+		ASSERT_EQ(status, received.status);
+		if (status != -ECANCELED)
+			check_received(&received, 40 * KIB, tag);
+	}
+}
+
+TEST(masked_receives_have_no_bound_of_their_own)
+{
+	const uint64_t picks[] = { MANY_MASKED - 1, 0, MANY_MASKED / 2 };
+	struct pair pair = pair_open();
+
+	for (uint64_t i = 0; i < MANY_MASKED; i++)
+		RECV(i % 2 ? anyone(pair.far) : pair.far, .tag = (i + 1) << 8,
+		     .ignore = i % 3 ? 0xff : 0x0f, .user_data = i, .flags = UDLINK_MORE);
+	ASSERT_TRUE(stays_quiet(pair.far.endpoint));
 
 	transfer(pair.near, pair.far, TINY, 1);
-	deliver(pair.near, MAX_MASKED << 8 | 5, 0);
-	EXPECT_EQ(MAX_MASKED - 1, next_recv(pair.far).user_data);
+	for (int i = 0; i < ARRAY_SIZE(picks); i++) {
+		deliver(pair.near, (picks[i] + 1) << 8 | 5, 0);
+		EXPECT_EQ(picks[i], next_recv(pair.far).user_data);
+	}
 }
 
 TEST_HARNESS_MAIN

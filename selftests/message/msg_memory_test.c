@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,27 +29,13 @@ static char *map_private(size_t len)
 	return map(len, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
 }
 
-static void move(struct pair pair, struct udlink_msg from, struct udlink_msg to)
-{
-	to.peer = pair.far.peer;
-	from.peer = pair.near.peer;
-	MUST(udlink_msg_recv(pair.far.endpoint, &to));
-	MUST(udlink_msg_send(pair.near.endpoint, &from));
-	MUST(next_recv(pair.far).status);
-	MUST(next_send(pair.near).status);
-	REQUIRE(!memcmp(from.buffer, to.buffer, from.len));
-}
-
 static void copy(struct pair pair, void *from, void *to, size_t len)
 {
-	move(pair, (struct udlink_msg){ .buffer = from, .len = len },
-	     (struct udlink_msg){ .buffer = to, .len = len });
-}
-
-static void drop_rights(void)
-{
-	MUST(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ MEMLOCK, MEMLOCK }));
-	become_nobody();
+	RECV(pair.far, .buffer = to, .len = len);
+	SEND(pair.near, .buffer = from, .len = len);
+	MUST(next_recv(pair.far).status);
+	MUST(next_send(pair.near).status);
+	REQUIRE(!memcmp(from, to, len));
 }
 
 TEST(any_memory_will_do)
@@ -104,48 +89,6 @@ TEST(a_fork_does_not_take_a_posted_buffer_away)
 	EXPECT_TRUE(child_passed(child));
 }
 
-static long pinned_kib(void)
-{
-	return text_field(file_text("/proc/self/status"), "VmPin");
-}
-
-TEST(registered_buffers_carry_messages_and_are_unpinned)
-{
-	struct pair pair = pair_open();
-	char *from = map_private(MIB), *to = map_private(MIB);
-	uint32_t out = MUST(udlink_region_add(pair.near.endpoint, from, MIB));
-	uint32_t in = MUST(udlink_region_add(pair.far.endpoint, to + 1, MIB - 1));
-
-	EXPECT_EQ(2 * KIB, pinned_kib());
-	for (int way = 0; way < WAYS; way++) {
-		size_t len = way_length[way];
-
-		pattern_fill(from + 4001, len, way);
-		move(pair, (struct udlink_msg){ .buffer = from + 4001, .len = len, .region = out },
-		     (struct udlink_msg){ .buffer = to + MIB - len, .len = len, .region = in });
-	}
-
-	SEND(pair.near, .buffer = from + MIB - SEGMENTED + 1, .len = SEGMENTED, .region = out);
-	EXPECT_EQ(-EFAULT, next_send(pair.near).status);
-	EXPECT_EQ(0, udlink_region_remove(pair.near.endpoint, out));
-	SEND(pair.near, .buffer = from, .len = SEGMENTED, .region = out);
-	EXPECT_EQ(-ENOENT, next_send(pair.near).status);
-	udlink_close(pair.far.endpoint);
-	EXPECT_TRUE(EVENTUALLY(!pinned_kib()));
-}
-
-TEST(regions_count_against_the_memlock_limit)
-{
-	char *memory = map_private(2 * MEMLOCK);
-	struct party party;
-
-	drop_rights();
-	party = party_open(NEAR);
-	EXPECT_EQ(-ENOMEM, udlink_region_add(party.endpoint, memory, MEMLOCK + PAGE));
-	EXPECT_LT(0, udlink_region_add(party.endpoint, memory, MEMLOCK / 2 + PAGE));
-	EXPECT_EQ(-ENOMEM, udlink_region_add(party.endpoint, memory + MEMLOCK, MEMLOCK / 2));
-}
-
 /* Memory whose last page cannot be touched. */
 static char *map_with_hole(size_t len)
 {
@@ -170,6 +113,30 @@ TEST(a_bad_receive_buffer_fails_only_that_receive)
 			transfer(pair.near, pair.far, SEGMENTED, 2);
 		}
 	}
+}
+
+TEST(a_bad_short_receive_buffer_is_an_error_and_no_signal)
+{
+	const size_t lengths[] = { 2, TINY, SHORT, UDLINK_INJECT_MAX };
+	char *hole = map_with_hole(2 * PAGE) + PAGE;
+	void *buffers[] = { (void *)PAGE, hole, hole - 1, map(PAGE, PROT_READ, MAP_PRIVATE, -1) };
+	struct pair pair = pair_open();
+
+	for (int i = 0; i < ARRAY_SIZE(lengths) * ARRAY_SIZE(buffers); i++) {
+		size_t len = lengths[i % ARRAY_SIZE(lengths)];
+		void *buffer = buffers[i / ARRAY_SIZE(lengths)];
+
+		RECV(pair.far, .buffer = buffer, .len = len, .tag = 1);
+		start_send(pair.near, len, 1, UDLINK_SILENT);
+		EXPECT_EQ(-EFAULT, next_recv(pair.far).status);
+	}
+	for (int i = 0; i < ARRAY_SIZE(lengths); i++) {
+		start_send(pair.near, lengths[i], 2, UDLINK_SILENT);
+		PROBE_FINDS(pair.far, .tag = 2);
+		RECV(pair.far, .buffer = hole, .len = lengths[i], .tag = 2);
+		EXPECT_EQ(-EFAULT, next_recv(pair.far).status);
+	}
+	transfer(pair.near, pair.far, SHORT, 3);
 }
 
 TEST(a_bad_send_buffer_fails_only_that_message)
@@ -229,6 +196,23 @@ static void slow_memory_supply(struct slow_memory slow, uint64_t tag)
 	MUST(ioctl(slow.fd, UFFDIO_COPY, &pages));
 }
 
+TEST(a_short_message_waits_for_its_page_and_holds_up_no_other)
+{
+	struct slow_memory slow = slow_memory_new();
+	struct pair pair = pair_open();
+
+	RECV(pair.far, .buffer = slow.memory, .len = SHORT, .tag = 1);
+	start_send(pair.near, SHORT, 1, UDLINK_SQE_DELIVERED);
+	slow_memory_await_fault(slow);
+	transfer(pair.near, pair.far, SHORT, 2);
+	EXPECT_TRUE(stays_quiet(pair.near.endpoint));
+
+	slow_memory_supply(slow, 0);
+	EXPECT_EQ(0, next_recv(pair.far).status);
+	EXPECT_EQ(0, next_send(pair.near).status);
+	EXPECT_TRUE(pattern_matches(slow.memory, SHORT, 1));
+}
+
 static void receive_slowly(struct party party)
 {
 	struct slow_memory slow = slow_memory_new();
@@ -269,7 +253,7 @@ static struct party impatient_party(void)
 {
 	struct party party = party_open(NEAR);
 
-	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = SHORT_TIMEOUT_MS });
+	set_peer_timeout(party, SHORT_TIMEOUT_MS);
 	return party;
 }
 
@@ -336,7 +320,7 @@ TEST(a_stopped_process_without_rights_receives_64_mib)
 	struct child child;
 	struct party near;
 
-	drop_rights();
+	limit_memlock(MEMLOCK);
 	near = party_open(NEAR);
 	/* Shared only so that the parent can look while the child is stopped. */
 	stopped_buffer = shared_alloc(STOPPED_LEN);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Endpoints with two rails: on four virtual adapters, or both on the same two soft-RoCE devices. */
 #include "kselftest_harness.h"
-#include "party.h"
+#include "link.h"
 
 #define LONG	(4 * MIB)
 /* A soft-RoCE link takes a second to come back. */
@@ -55,7 +55,7 @@ TEST(large_messages_are_striped_over_ud)
 			       bytes_received(pair.far, 0) + bytes_received(pair.far, 1)));
 }
 
-TEST(each_rail_gets_a_lane_or_a_counter_says_why_not)
+TEST(each_rail_gets_an_rc_channel_or_a_counter_says_why_not)
 {
 	struct pair pair = pair_on_rails(2, 2);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The far end of a lane is an impostor with a verbs QP, which tries what it may not. */
+/* The far end of an RC channel is an impostor with a verbs QP, which tries what it may not. */
 #include <infiniband/verbs.h>
 
 #include "kselftest_harness.h"
@@ -8,7 +8,7 @@
 #define LEN		(4 * MIB)
 #define PIECE_OFFSET	(MIB + 100)
 #define PIECE_LEN	(64 * KIB)
-#define LANE_ID		7
+#define CHANNEL_ID	7
 
 struct memory {
 	struct udlink_wire_notice out, in;
@@ -40,7 +40,7 @@ static void qp_create(struct far_end *end)
 	REQUIRE(end->mr && end->qp);
 }
 
-static void qp_connect(struct far_end *end, const struct udlink_wire_lane *accept)
+static void qp_connect(struct far_end *end, const struct udlink_wire_channel *accept)
 {
 	struct test_port port = port_find(FAR);
 	struct ibv_qp_attr attr = {
@@ -149,8 +149,7 @@ static void send_frame(struct far_end *end, const void *frame, size_t len)
 static const void *next_frame(struct far_end *end, uint8_t type)
 {
 	for (;;) {
-		struct udlink_completion packet = next_of_type(end->impostor.endpoint,
-							       UDLINK_CQE_DGRAM);
+		struct udlink_completion packet = next_packet(&end->impostor);
 		const struct udlink_wire_header *header = packet.data;
 		const struct udlink_wire_frame *frame = (const void *)(header + 1);
 
@@ -162,50 +161,56 @@ static const void *next_frame(struct far_end *end, uint8_t type)
 	}
 }
 
-static void send_lane_frame(struct far_end *end, uint8_t type, __be32 id)
+static void send_channel_frame(struct far_end *end, uint8_t type, __be32 id)
 {
-	const struct udlink_wire_lane lane = {
-		.frame = frame_of(type, 0, sizeof(lane)),
+	const struct udlink_wire_channel channel = {
+		.frame = frame_of(type, 0, sizeof(channel)),
 		.id = id,
 		.qpn = cpu_to_be32(end->qp->qp_num),
 	};
 
-	send_frame(end, &lane, sizeof(lane));
+	send_frame(end, &channel, sizeof(channel));
 }
 
-FIXTURE(lane) {
-	struct far_end end;
-	struct party victim;
-};
-
-FIXTURE_SETUP(lane)
+/* Opens a session, and returns the victim as it talks to this end. */
+static struct party far_end_open(struct far_end *end, struct party victim)
 {
-	struct far_end *end = &self->end;
 	struct opening opening;
 
-	end->impostor = impostor_open(UDLINK_WIRE_QKEY);
+	end->impostor = impostor_for(anyone(victim), UDLINK_WIRE_QKEY);
 	qp_create(end);
 	opening = opening_of(&end->impostor, 1);
-	opening.hello.features = cpu_to_be16(UDLINK_FEATURE_LANES);
+	opening.hello.flags = cpu_to_be16(UDLINK_HELLO_RC);
 	inject(&end->impostor, &opening, sizeof(opening));
 	receive(end->impostor.victim, TINY, 1);
-	self->victim = party_to(end->impostor.victim, end->impostor.address);
 
 	end->header = opening.header;
 	end->header.number = cpu_to_be32(FIRST_NUMBER + 1);
 	next_frame(end, UDLINK_FRAME_ACK);
+	return party_to(victim, end->impostor.address);
 }
 
-FIXTURE_TEARDOWN(lane) {}
+FIXTURE(channel) {
+	struct far_end end;
+	struct party victim;
+};
+
+FIXTURE_SETUP(channel)
+{
+	self->victim = far_end_open(&self->end, party_open(NEAR));
+}
+
+FIXTURE_TEARDOWN(channel) {}
 
 /* The victim sends a message, and a piece of it is exposed and read. Returns its buffer. */
 static char *read_a_piece(struct far_end *end, struct party victim)
 {
-	char *payload = payload_new(LEN, 2);
+	static char *payload;
 
+	payload = payload ?: payload_new(LEN, 2);
 	SEND(victim, .buffer = payload, .len = LEN, .user_data = 2);
 	next_frame(end, UDLINK_FRAME_ANNOUNCE);
-	send_lane_frame(end, UDLINK_FRAME_OPEN, cpu_to_be32(LANE_ID));
+	send_channel_frame(end, UDLINK_FRAME_OPEN, cpu_to_be32(CHANNEL_ID));
 	qp_connect(end, next_frame(end, UDLINK_FRAME_ACCEPT));
 
 	REQUIRE(ask(end, 0, FIRST_SERIAL, PIECE_OFFSET) == UDLINK_NOTICE_OFFER);
@@ -214,7 +219,7 @@ static char *read_a_piece(struct far_end *end, struct party victim)
 	return payload;
 }
 
-TEST_F(lane, a_piece_cannot_be_written_and_its_offer_holds_no_kernel_address)
+TEST_F(channel, a_piece_cannot_be_written_and_its_offer_holds_no_kernel_address)
 {
 	char *payload = read_a_piece(&self->end, self->victim);
 
@@ -224,13 +229,40 @@ TEST_F(lane, a_piece_cannot_be_written_and_its_offer_holds_no_kernel_address)
 	EXPECT_TRUE(pattern_matches(payload, LEN, 2));
 }
 
-TEST_F(lane, the_byte_behind_a_piece_cannot_be_read)
+TEST_F(channel, the_byte_behind_a_piece_cannot_be_read)
 {
 	read_a_piece(&self->end, self->victim);
 	EXPECT_FALSE(may(&self->end, IBV_WR_RDMA_READ, PIECE_LEN + 1));
 }
 
-TEST_F(lane, what_lies_outside_a_message_is_declined)
+/* A wrong key breaks the QP, so each try needs a channel. The right key is the best guess. */
+TEST_F(channel, another_peer_cannot_read_a_piece_with_its_key_or_one_near_it)
+{
+	const int32_t guesses[] = { 0, 1, -1, 1 << 8 };
+	const struct udlink_wire_notice *offer = &self->end.memory->in;
+	struct far_end others[ARRAY_SIZE(guesses)] = {};
+	struct party victims[ARRAY_SIZE(guesses)];
+
+	for (int i = 0; i < ARRAY_SIZE(guesses); i++)
+		victims[i] = far_end_open(&others[i], self->victim);
+	read_a_piece(&self->end, self->victim);
+
+	for (int i = 0; i < ARRAY_SIZE(guesses); i++) {
+		__be32 key = cpu_to_be32(be32_to_cpu(offer->key) + guesses[i]);
+		struct far_end *other = &others[i];
+
+		read_a_piece(other, victims[i]);
+		if (key == other->memory->in.key)
+			continue;
+		other->memory->in = *offer;
+		other->memory->in.key = key;
+		EXPECT_FALSE(may(other, IBV_WR_RDMA_READ, 64));
+		/* It is still there for the peer that it was meant for. */
+		EXPECT_TRUE(may(&self->end, IBV_WR_RDMA_READ, 64));
+	}
+}
+
+TEST_F(channel, what_lies_outside_a_message_is_declined)
 {
 	read_a_piece(&self->end, self->victim);
 	EXPECT_EQ(UDLINK_NOTICE_DECLINE, ask(&self->end, 1, FIRST_SERIAL, LEN - PIECE_LEN + 1));
@@ -239,7 +271,7 @@ TEST_F(lane, what_lies_outside_a_message_is_declined)
 	EXPECT_EQ(UDLINK_NOTICE_OFFER, ask(&self->end, 1, FIRST_SERIAL, LEN - PIECE_LEN));
 }
 
-TEST_F(lane, a_piece_is_revoked_before_its_send_completes_even_with_no_notice)
+TEST_F(channel, a_piece_is_revoked_before_its_send_completes_even_with_no_notice)
 {
 	const struct udlink_wire_grant enough = {
 		.transfer.frame = frame_of(UDLINK_FRAME_GRANT, 0, sizeof(enough)),
@@ -255,9 +287,9 @@ TEST_F(lane, a_piece_is_revoked_before_its_send_completes_even_with_no_notice)
 	EXPECT_FALSE(may(&self->end, IBV_WR_RDMA_READ, 64));
 }
 
-TEST_F(lane, a_notice_that_makes_no_sense_closes_it)
+TEST_F(channel, a_notice_that_makes_no_sense_closes_it)
 {
-	long pinned = text_field(file_text("/proc/self/status"), "VmPin");
+	long pinned = pinned_pages();
 	struct memory *memory = self->end.memory;
 
 	read_a_piece(&self->end, self->victim);
@@ -266,11 +298,11 @@ TEST_F(lane, a_notice_that_makes_no_sense_closes_it)
 	next_frame(&self->end, UDLINK_FRAME_REFUSE);
 	EXPECT_EQ(1, counter(self->victim, "rx_malformed"));
 	EXPECT_EQ(0, counter(self->victim, "rc_qps"));
-	EXPECT_EQ(pinned, text_field(file_text("/proc/self/status"), "VmPin"));
+	EXPECT_TRUE(EVENTUALLY(pinned_pages() == pinned));
 }
 
 /* Our QP stays in RESET, like one behind a filter that passes only datagrams. */
-TEST_F(lane, if_the_connection_fails_the_message_is_granted_over_ud)
+TEST_F(channel, if_the_connection_fails_the_message_is_granted_over_ud)
 {
 	const struct udlink_wire_announce announce = {
 		.envelope.transfer.frame = frame_of(UDLINK_FRAME_ANNOUNCE, 0, sizeof(announce)),
@@ -278,12 +310,12 @@ TEST_F(lane, if_the_connection_fails_the_message_is_granted_over_ud)
 		.length = cpu_to_be64(LEN),
 	};
 	const struct udlink_wire_grant *grant;
-	const struct udlink_wire_lane *open;
+	const struct udlink_wire_channel *open;
 
 	post_recv(self->victim, LEN, 0);
 	send_frame(&self->end, &announce, sizeof(announce));
 	open = next_frame(&self->end, UDLINK_FRAME_OPEN);
-	send_lane_frame(&self->end, UDLINK_FRAME_ACCEPT, open->id);
+	send_channel_frame(&self->end, UDLINK_FRAME_ACCEPT, open->id);
 
 	grant = next_frame(&self->end, UDLINK_FRAME_GRANT);
 	EXPECT_EQ(LEN, be64_to_cpu(grant->wanted));

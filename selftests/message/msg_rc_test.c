@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Large messages by RDMA READ, on soft-RoCE: what goes that way, at whose cost, and what stays. */
 #include <fcntl.h>
+#include <infiniband/verbs.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "kselftest_harness.h"
 #include "party.h"
 
 #define SHORTEST	(128 * KIB)
-/* Worth a lane by itself. */
+/* Worth an RC channel by itself. */
 #define LONG		(4 * MIB)
+#define MEMLOCK		(8 * MIB)
 #define STOPPED_LEN	(64 * MIB)
 /* A QP and three memory regions. */
-#define LANE_OBJECTS	4
+#define CHANNEL_OBJECTS	4
 #define CGROUP		"/sys/fs/cgroup/%s/"
 
 /* Returns how much of the message came by RDMA READ. */
@@ -27,24 +28,12 @@ static long fetched(struct party from, struct party to, size_t len)
 	return counter(to, "rc_read_bytes") - before;
 }
 
-static struct pair pair_with_lane(void)
+static struct pair pair_with_channel(void)
 {
 	struct pair pair = pair_open();
 
 	REQUIRE(fetched(pair.near, pair.far, LONG) == LONG);
 	return pair;
-}
-
-static long pinned_kib(void)
-{
-	return text_field(file_text("/proc/self/status"), "VmPin");
-}
-
-static long pinned_pages_of_all(void)
-{
-	REQUIRE(!shell("echo 1 >/proc/sys/vm/stat_refresh && grep foll_pin /proc/vmstat >/run/pins"));
-	return text_field(file_text("/run/pins"), "nr_foll_pin_acquired") -
-	       text_field(file_text("/run/pins"), "nr_foll_pin_released");
 }
 
 /* What ib_core says, whatever udlink's own counters do. */
@@ -54,13 +43,7 @@ static long in_use(const char *kind)
 	return text_field(file_text("/run/resources"), kind);
 }
 
-static void limit_memlock(size_t bytes)
-{
-	MUST(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ bytes, bytes }));
-	become_nobody();
-}
-
-TEST(many_large_messages_get_a_lane_and_shorter_ones_never_take_it)
+TEST(many_large_messages_get_a_channel_and_shorter_ones_never_take_it)
 {
 	struct pair pair = pair_open();
 
@@ -74,13 +57,13 @@ TEST(many_large_messages_get_a_lane_and_shorter_ones_never_take_it)
 	EXPECT_EQ(SHORTEST, fetched(pair.near, pair.far, SHORTEST));
 	EXPECT_EQ(SHORTEST, counter(pair.near, "rc_exposed_bytes"));
 	EXPECT_EQ(4, counter(pair.far, "rc_fallbacks"));
-	EXPECT_EQ(0, pinned_kib());
+	EXPECT_TRUE(EVENTUALLY(!pinned_pages()));
 }
 
 TEST(any_length_and_alignment_will_do_in_order_and_both_ways)
 {
 	static const size_t lengths[] = { MIB - 1, MIB, MIB + 1, 2 * MIB + 4097 };
-	struct pair pair = pair_with_lane();
+	struct pair pair = pair_with_channel();
 	struct udlink_completion received;
 
 	for (int i = 0; i < ARRAY_SIZE(lengths); i++)
@@ -103,33 +86,13 @@ TEST(any_length_and_alignment_will_do_in_order_and_both_ways)
 	EXPECT_EQ(4, counter(pair.near, "rc_qps"));
 }
 
-TEST(the_shared_receive_queue_is_refilled)
+TEST(a_channel_outlasts_its_receive_queue)
 {
-	struct pair pair = pair_open();
+	struct pair pair = pair_with_channel();
 
-	configure(pair.near, (struct udlink_msg_config){ .rc_qps = 1 });
-	ASSERT_EQ(LONG, fetched(pair.near, pair.far, LONG));
 	for (int i = 0; i < 32; i++)
 		ASSERT_EQ(SHORTEST, fetched(pair.near, pair.far, SHORTEST));
-	EXPECT_LT(3, counter(pair.near, "rc_refills"));
-	EXPECT_GT(8, counter(pair.near, "rc_refills"));
-}
-
-TEST(regions_need_no_further_memlock)
-{
-	char *from = payload_new(LONG, 1), *to = buffer_new(LONG);
-	struct udlink_completion received;
-	struct pair pair;
-
-	limit_memlock(2 * LONG + 16 * KIB);
-	pair = pair_open();
-	RECV(pair.far, .buffer = to, .len = LONG, .tag = 1,
-	     .region = MUST(udlink_region_add(pair.far.endpoint, to, LONG)));
-	SEND(pair.near, .buffer = from, .len = LONG, .tag = 1,
-	     .region = MUST(udlink_region_add(pair.near.endpoint, from, LONG)));
-	received = next_recv(pair.far);
-	check_received(&received, LONG, 1);
-	EXPECT_EQ(LONG, counter(pair.far, "rc_read_bytes"));
+	EXPECT_EQ(1, counter(pair.far, "rc_connects"));
 }
 
 static size_t stopped_len;
@@ -176,7 +139,7 @@ TEST_F_TIMEOUT(slow, rc_carries_64_mib_to_a_stopped_process_with_8_mib_of_memloc
 {
 	struct child child;
 
-	limit_memlock(8 * MIB);
+	limit_memlock(MEMLOCK);
 	EXPECT_EQ(STOPPED_LEN, send_to_stopped(party_open(NEAR), &child, STOPPED_LEN));
 	EXPECT_TRUE(passes_once_continued(child));
 }
@@ -194,13 +157,37 @@ TEST(past_the_memlock_limit_of_either_end_the_message_goes_over_ud)
 	EXPECT_EQ(0, fetched(bound, free, LONG));
 	EXPECT_LT(1, counter(bound, "rc_pin_failures"));
 	EXPECT_EQ(1, counter(free, "rc_fallbacks"));
-	EXPECT_EQ(0, pinned_kib());
+	EXPECT_TRUE(EVENTUALLY(!pinned_pages()));
+}
+
+TEST(pins_give_way_to_the_programs_own)
+{
+	struct ibv_pd *pd = ibv_alloc_pd(ibv_open_device(ibv_get_device_list(NULL)[0]));
+	void *own = aligned_alloc(4 * KIB, MEMLOCK);
+	struct udlink_completion received;
+	struct ibv_mr *mr;
+	struct pair pair;
+
+	limit_memlock(MEMLOCK);
+	pair = pair_with_channel();
+	post_recv(pair.far, 2 * LONG, 1);
+	start_send(pair.near, 2 * LONG, 1, 0);
+	ASSERT_TRUE(EVENTUALLY(counter(pair.near, "rc_exposed_bytes") > LONG));
+	mr = ibv_reg_mr(pd, own, MEMLOCK, IBV_ACCESS_LOCAL_WRITE);
+	ASSERT_NE(NULL, mr);
+	received = next_recv(pair.far);
+	check_received(&received, 2 * LONG, 1);
+	EXPECT_EQ(0, next_send(pair.near).status);
+
+	EXPECT_EQ(0, fetched(pair.near, pair.far, SHORTEST));
+	ASSERT_EQ(0, ibv_dereg_mr(mr));
+	EXPECT_EQ(SHORTEST, fetched(pair.near, pair.far, SHORTEST));
 }
 
 TEST(from_a_page_that_is_not_there_on_the_message_goes_over_ud)
 {
 	char *from = mmap(NULL, LONG, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct pair pair = pair_with_lane();
+	struct pair pair = pair_with_channel();
 	char *to = payload_new(LONG, 2);
 
 	pattern_fill(from, LONG, 1);
@@ -224,13 +211,13 @@ TEST(from_a_page_that_is_not_there_on_the_message_goes_over_ud)
 	SEND(pair.near, .buffer = to, .len = LONG);
 	EXPECT_EQ(-EFAULT, next_recv(pair.far).status);
 	EXPECT_EQ(0, next_send(pair.near).status);
-	EXPECT_EQ(0, pinned_kib());
+	EXPECT_TRUE(EVENTUALLY(!pinned_pages()));
 }
 
-TEST(a_program_or_its_environment_turns_the_lane_off)
+TEST(a_program_or_its_environment_turns_rc_off)
 {
 	struct udlink_msg_config too_many = { .rc_qps = UDLINK_MSG_MAX_RC_QPS + 1 };
-	struct pair pair = pair_with_lane();
+	struct pair pair = pair_with_channel();
 
 	EXPECT_EQ(-EINVAL, udlink_msg_configure(pair.near.endpoint, &too_many, sizeof(too_many)));
 	configure(pair.near, (struct udlink_msg_config){ .rc_qps = UDLINK_MSG_NO_RC });
@@ -257,7 +244,7 @@ TEST(the_least_recently_used_qp_is_closed_first)
 	ASSERT_EQ(LONG, fetched(peers[0], hub, LONG));
 	ASSERT_EQ(LONG, fetched(peers[1], hub, LONG));
 	ASSERT_EQ(SHORTEST, fetched(peers[0], hub, SHORTEST));
-	/* A lane is safe for 100 ms after its last use. */
+	/* A channel is safe for 100 ms after its last use. */
 	sleep_ms(150);
 	EXPECT_EQ(LONG, fetched(peers[2], hub, LONG));
 	EXPECT_EQ(1, counter(hub, "rc_evictions"));
@@ -276,7 +263,7 @@ TEST_F_TIMEOUT(slow, twenty_peers_with_a_cap_of_four_all_finish, 300)
 		peers[i] = party_to(party_open(FAR), address_of(hub));
 		SEND(peers[i], .buffer = payload, .len = LONG, .tag = 1);
 	}
-	/* Six at a time are too many for the cap, and the later ones need the lanes of the earlier. */
+	/* Six at a time are too many for the cap, so the later ones need the earlier's QPs. */
 	for (int i = 0; i < 6; i++)
 		RECV(hub, .buffer = buffer_new(LONG), .len = LONG, .tag = 1);
 	for (int i = 0; i < ARRAY_SIZE(peers); i++) {
@@ -298,21 +285,21 @@ static long rdma_objects(const char *cgroup)
 	return text_field(file_text(CGROUP "rdma.current", cgroup), "hca_object");
 }
 
-/* The receiver is stopped, so no thread of its cgroup opens the lane. */
+/* The receiver is stopped, so no thread of its cgroup opens the channel. */
 TEST(qps_and_regions_count_against_the_rdma_cgroup)
 {
 	struct party near = party_open(NEAR);
 	struct child first, second;
 
-	cgroup_enter("lanes");
-	MUST(file_write("rxe0 hca_object=10", CGROUP "rdma.max", "lanes"));
+	cgroup_enter("channels");
+	MUST(file_write("rxe0 hca_object=10", CGROUP "rdma.max", "channels"));
 	EXPECT_EQ(LONG, send_to_stopped(near, &first, LONG));
-	/* The sender has moved here too, with its lane, and the receiver has a UD QP. */
-	EXPECT_EQ(2 * LANE_OBJECTS + 1, rdma_objects("lanes"));
+	/* The sender has moved here too, with its channel, and the receiver has a UD QP. */
+	EXPECT_EQ(2 * CHANNEL_OBJECTS + 1, rdma_objects("channels"));
 	EXPECT_EQ(0, send_to_stopped(near, &second, LONG));
 	EXPECT_TRUE(passes_once_continued(first));
 	EXPECT_TRUE(passes_once_continued(second));
-	EXPECT_TRUE(EVENTUALLY(!rdma_objects("lanes")));
+	EXPECT_TRUE(EVENTUALLY(!rdma_objects("channels")));
 }
 
 /* Far more than can move before the kill. */
@@ -385,14 +372,13 @@ TEST(killing_either_side_in_a_transfer_leaves_no_pinned_page_mr_or_qp)
 		near = party_to(near, child.address);
 		(sends ? send_for_long : receive_for_long)(near);
 		ASSERT_TRUE(EVENTUALLY(port_counter(&port, "rc_read_bytes") > moved));
-		EXPECT_TRUE(EVENTUALLY(pinned_pages_of_all() > 0));
+		EXPECT_TRUE(EVENTUALLY(pinned_pages() > 0));
 		MUST(kill(child.pid, SIGKILL));
 		EXPECT_FALSE(child_passed(child.pid));
 		all_end_with(near, -ECONNRESET);
 
-		EXPECT_EQ(0, pinned_kib());
 		ASSERT_TRUE(EVENTUALLY(only_ud_is_left(&port, 1)));
-		EXPECT_EQ(0, pinned_pages_of_all());
+		EXPECT_EQ(0, pinned_pages());
 		for (int i = 0; i < ARRAY_SIZE(kinds); i++)
 			EXPECT_TRUE(EVENTUALLY(in_use(kinds[i]) == before[i]));
 	}
@@ -409,7 +395,7 @@ TEST(removing_the_device_in_a_transfer_leaves_no_pinned_page)
 	port_remove(&port);
 	all_end_with(pair.near, -ENODEV);
 	all_end_with(pair.far, -ENODEV);
-	EXPECT_EQ(0, pinned_pages_of_all());
+	EXPECT_EQ(0, pinned_pages());
 	port_renew(&port);
 }
 

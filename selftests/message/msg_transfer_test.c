@@ -115,6 +115,45 @@ TEST(a_synchronous_send_completes_only_once_matched)
 	}
 }
 
+TEST(a_synchronous_send_is_in_the_buffer_before_the_receiver_reaps)
+{
+	struct pair pair = pair_open();
+
+	for (int i = 0; i < 2 * WAYS; i++) {
+		size_t len = way_length[i / 2];
+		bool expected = i % 2;
+		void *buffer = buffer_new(len);
+
+		if (expected)
+			RECV(pair.far, .buffer = buffer, .len = len, .tag = i);
+		start_send(pair.near, len, i, UDLINK_SQE_SYNC);
+		if (!expected) {
+			PROBE_FINDS(pair.far, .tag = i);
+			RECV(pair.far, .buffer = buffer, .len = len, .tag = i);
+		}
+		ASSERT_EQ(0, next_send(pair.near).status);
+		EXPECT_TRUE(pattern_matches(buffer, len, i));
+	}
+}
+
+TEST(a_delivered_send_is_in_a_waiting_buffer_but_waits_for_none)
+{
+	struct pair pair = pair_open();
+
+	for (int way = 0; way < WAYS; way++) {
+		size_t len = way_length[way];
+		void *buffer = buffer_new(len);
+
+		RECV(pair.far, .buffer = buffer, .len = len, .tag = way);
+		start_send(pair.near, len, way, UDLINK_SQE_DELIVERED);
+		ASSERT_EQ(0, next_send(pair.near).status);
+		EXPECT_TRUE(pattern_matches(buffer, len, way));
+	}
+	start_send(pair.near, SHORT, WAYS, UDLINK_SQE_DELIVERED);
+	ASSERT_EQ(0, next_send(pair.near).status);
+	EXPECT_EQ(0, PROBE(pair.far, .tag = WAYS).status);
+}
+
 TEST(an_acknowledged_send_is_at_the_peer_when_it_completes)
 {
 	struct pair pair = pair_open();
@@ -244,6 +283,52 @@ TEST(counters_tell_how_messages_went)
 	EXPECT_EQ(RENDEZVOUS, counter(pair.near, "rendezvous_bytes"));
 	EXPECT_LT(0, counter(pair.far, "acks"));
 	EXPECT_EQ(1, counter(pair.near, "peers"));
+}
+
+/* The receiver waits in its own call, and each message finds window, credit and a receive. */
+static void exchange_small(struct party from, struct party to, size_t len, uint64_t ignore)
+{
+	struct udlink_completion received;
+
+	RECV(to, .buffer = buffer_new(len), .len = len, .tag = len ^ ignore, .ignore = ignore);
+	inject_series(from, len, len, len + 1);
+	received = next_recv(to);
+	check_received(&received, len, len);
+}
+
+TEST(small_messages_of_any_length_mask_and_peer_take_the_straight_path)
+{
+	static const size_t lengths[] = { 0, 8, 64, 65, SHORT, 3900 };
+	static const uint64_t masks[] = { 0, 0xffffffff, ALL_BITS };
+	const long rounds = 5 * ARRAY_SIZE(lengths) * ARRAY_SIZE(masks);
+	struct party hub = party_open(NEAR);
+	struct pair pairs[5];
+	long sends, receives;
+
+	for (int i = 0; i < ARRAY_SIZE(pairs); i++) {
+		pairs[i].far = party_to(party_open(FAR), address_of(hub));
+		pairs[i].near = party_to(hub, address_of(pairs[i].far));
+		greet(pairs[i].near, pairs[i].far);
+		greet(pairs[i].far, pairs[i].near);
+	}
+	sends = counter(hub, "straight_sends");
+	receives = counter(hub, "straight_receives");
+
+	for (int i = 0; i < rounds; i++) {
+		struct pair pair = pairs[i % ARRAY_SIZE(pairs)];
+		size_t len = lengths[i % ARRAY_SIZE(lengths)];
+		uint64_t mask = masks[i / ARRAY_SIZE(lengths) % ARRAY_SIZE(masks)];
+
+		exchange_small(pair.near, pair.far, len, mask);
+		exchange_small(pair.far, i / 2 % 2 ? anyone(hub) : pair.near, len, mask);
+	}
+	/* A few may meet a timer, or a page that is not there yet. */
+	EXPECT_LE(rounds * 9 / 10, counter(hub, "straight_sends") - sends);
+	EXPECT_LE(rounds * 9 / 10, counter(hub, "straight_receives") - receives);
+
+	sends = counter(hub, "straight_sends");
+	transfer(pairs[0].near, pairs[0].far, RENDEZVOUS, 1);
+	EXPECT_EQ(sends, counter(hub, "straight_sends"));
 }
 
 TEST(bad_operations_are_refused_and_the_endpoint_goes_on)

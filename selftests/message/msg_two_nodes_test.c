@@ -35,7 +35,7 @@ TEST(all_lengths_survive_loss_duplication_and_reordering)
 	await_twin(_metadata->name);
 }
 
-/* The first message opens a lane, and loss then begins under the stream that uses it. */
+/* The first message opens an RC channel, and loss then begins under the stream that uses it. */
 TEST(rc_carries_large_messages_and_loss_on_it_does_no_harm)
 {
 	struct party party;
@@ -62,10 +62,10 @@ TEST(a_dead_node_fails_after_the_timeout)
 	await_twin(_metadata->name);
 
 	ASSERT_EQ(0, shell("impair loss 100%%"));
-	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = 1000 });
+	set_peer_timeout(party, 1000);
 	post_recv(party, TINY, 1);
 	EXPECT_EQ(-ETIMEDOUT, next_recv(party).status);
-	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = DEADLINE_MS });
+	set_peer_timeout(party, DEADLINE_MS);
 	stream_exchange(party_to(party, address_of(party)), 4);
 	await_twin("timed_out");
 }

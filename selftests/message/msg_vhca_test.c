@@ -1,44 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Messages over the virtual adapter, whose packets can be harmed one by one. */
 #include "kselftest_harness.h"
-#include "party.h"
-
-#define SWITCH "/sys/kernel/debug/vhca/vhca%d/%s"
-
-static const char *const harms[] = { "drop", "duplicate", "reorder" };
-
-static void flip(enum side side, const char *file, long value)
-{
-	vhca_set(rail_device(side, 0), file, value);
-}
-
-static void harm(enum side side, const char *fault, const char *file, long value)
-{
-	char path[64];
-
-	sprintf(path, "faults/%s/%s", fault, file);
-	flip(side, path, value);
-}
-
-static long times_hit(enum side side, const char *fault)
-{
-	return atol(file_text(SWITCH "/%s/hits", side, "faults", fault));
-}
-
-static void heal(void)
-{
-	for (enum side side = NEAR; side <= FAR; side++) {
-		for (int i = 0; i < ARRAY_SIZE(harms); i++) {
-			harm(side, harms[i], "percent", 0);
-			harm(side, harms[i], "times", 0);
-			harm(side, harms[i], "skip", 0);
-		}
-		flip(side, "silent", 0);
-		flip(side, "delay_us", 0);
-		for (unsigned int rail = 0; rail < 2; rail++)
-			vhca_set(rail_device(side, rail), "rate", 0);
-	}
-}
+#include "link.h"
 
 static void set_mtu(enum side side, unsigned int mtu)
 {
@@ -46,25 +9,13 @@ static void set_mtu(enum side side, unsigned int mtu)
 	REQUIRE(EVENTUALLY(port_find(side).info.mtu == mtu));
 }
 
-/* Closed endpoints say goodbye for a while, which would use up the next test's faults. */
-static bool is_calm(void)
-{
-	struct test_port near = port_find(NEAR), far = port_find(FAR);
-
-	return !port_counter(&near, "peers") && !port_counter(&far, "peers");
-}
-
 FIXTURE(link) {};
 
 FIXTURE_SETUP(link)
 {
-	heal();
-	REQUIRE(EVENTUALLY(is_calm()));
-	for (enum side side = NEAR; side <= FAR; side++) {
-		set_mtu(side, 4096);
-		flip(side, "spare_mads", 1);
-		flip(side, "seed", 1 + side);
-	}
+	link_reset();
+	set_mtu(NEAR, 4096);
+	set_mtu(FAR, 4096);
 }
 
 FIXTURE_TEARDOWN(link)
@@ -77,7 +28,7 @@ TEST_F(link, all_lengths_survive_loss_duplication_and_reordering)
 	struct pair pair = pair_open();
 
 	for (enum side side = NEAR; side <= FAR; side++)
-		for (int i = 0; i < ARRAY_SIZE(harms); i++)
+		for (int i = 0; i < HARMS; i++)
 			harm(side, harms[i], "percent", 5);
 	/* Enough to carry every number of the protocol across its wrap. */
 	stream_between(pair, 10 * edge_lengths);
@@ -89,7 +40,7 @@ TEST_F(link, all_lengths_survive_loss_duplication_and_reordering)
 TEST_F(link, peers_with_different_mtus_use_the_smaller)
 {
 	const char *dropped = "counters/rx_bad_length";
-	long before = atol(file_text(SWITCH, FAR, dropped));
+	long before = vhca_get(rail_device(FAR, 0), dropped);
 	struct pair pair;
 
 	set_mtu(FAR, 1024);
@@ -105,7 +56,7 @@ TEST_F(link, peers_with_different_mtus_use_the_smaller)
 		stream_between((struct pair){ first, party_to(second, address_of(first)) },
 			       edge_lengths);
 	}
-	EXPECT_EQ(before, atol(file_text(SWITCH, FAR, dropped)));
+	EXPECT_EQ(before, vhca_get(rail_device(FAR, 0), dropped));
 }
 
 TEST_F(link, a_lossless_link_needs_no_retransmission_for_64_mib)
@@ -149,7 +100,7 @@ static void open_with_harm(enum side side, const char *fault, int packet, bool b
 TEST_F(link, any_opening_packet_may_be_dropped_doubled_or_delayed)
 {
 	for (enum side side = NEAR; side <= FAR; side++)
-		for (int i = 0; i < ARRAY_SIZE(harms); i++)
+		for (int i = 0; i < HARMS; i++)
 			for (int packet = 0; packet < 3; packet++) {
 				open_with_harm(side, harms[i], packet, false);
 				open_with_harm(side, harms[i], packet, true);
@@ -181,7 +132,7 @@ TEST_F(link, a_dead_node_fails_after_the_timeout_and_others_go_on)
 	struct party local = party_to(party_open(NEAR), address_of(pair.near));
 	int64_t start;
 
-	configure(pair.near, (struct udlink_msg_config){ .peer_timeout_ms = SHORT_TIMEOUT_MS });
+	set_peer_timeout(pair.near, SHORT_TIMEOUT_MS);
 	/* Silence would count from this send if its acknowledgement were cut off. */
 	start_send(pair.near, TINY, 1, UDLINK_SQE_ACKED);
 	receive(pair.far, TINY, 1);
@@ -196,9 +147,7 @@ TEST_F(link, a_dead_node_fails_after_the_timeout_and_others_go_on)
 	start_send(local, TINY, 3, 0);
 	EXPECT_EQ(0, next_recv(pair.near).status);
 
-	/* Adding the address again is a new try. */
 	flip(FAR, "silent", 0);
-	pair.near = party_to(pair.near, address_of(pair.far));
 	transfer(pair.near, anyone(pair.far), RENDEZVOUS, 4);
 }
 

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "party.h"
 
 #define MAX_COUNTERS	128
+#define SERIES_BATCH	32
 #define GUARD_LEN	32
 #define GUARD_SEED	0x6a09e667
 
@@ -27,14 +30,6 @@ const char *rail_device(enum side side, unsigned int rail)
 	static const char *const adapters[][2] = { { "vhca0", "vhca2" }, { "vhca1", "vhca3" } };
 
 	return fabric_is_ib() ? adapters[side][rail] : rail ? "rxe1" : "rxe0";
-}
-
-void vhca_set(const char *device, const char *file, long value)
-{
-	char text[24];
-
-	sprintf(text, "%ld", value);
-	MUST(file_write(text, "/sys/kernel/debug/vhca/%s/%s", device, file));
 }
 
 static struct party party_on_rails(enum side side, unsigned int rails)
@@ -86,6 +81,11 @@ struct udlink_msg_config configure(struct party party, struct udlink_msg_config 
 {
 	MUST(udlink_msg_configure(party.endpoint, &config, sizeof(config)));
 	return config;
+}
+
+void set_peer_timeout(struct party party, uint32_t ms)
+{
+	configure(party, (struct udlink_msg_config){ .peer_timeout_ms = ms });
 }
 
 /* The query takes the endpoint's lock, and runs no round of its own. */
@@ -195,6 +195,57 @@ void transfer(struct party from, struct party to, size_t len, uint64_t tag)
 	MUST(next_send(from).status);
 }
 
+void greet(struct party from, struct party to)
+{
+	start_send(from, TINY, ALL_BITS, UDLINK_SQE_ACKED);
+	receive(to, TINY, ALL_BITS);
+	MUST(next_send(from).status);
+}
+
+void inject_series(struct party party, size_t len, uint64_t first, uint64_t end)
+{
+	char payload[UDLINK_INJECT_MAX];
+
+	for (uint64_t tag = first; tag < end; tag++) {
+		pattern_fill(payload, len, tag);
+		MUST(SUBMIT(udlink_msg_inject, party, .data = payload, .len = len, .tag = tag));
+	}
+}
+
+void post_recv_next(struct party party, size_t len)
+{
+	RECV(party, .buffer = buffer_new(len), .len = len, .ignore = ALL_BITS);
+}
+
+void receive_series(struct party party, size_t len, uint64_t first, uint64_t end)
+{
+	while (first < end) {
+		unsigned int count = end - first < SERIES_BATCH ? end - first : SERIES_BATCH;
+		struct tally received = tally_new(count);
+
+		for (uint64_t tag = first; tag < first + count; tag++)
+			RECV(party, .buffer = buffer_new(len), .len = len, .ignore = ALL_BITS,
+			     .user_data = tag, .flags = UDLINK_MORE);
+		while (received.left) {
+			struct udlink_completion done = next_recv(party);
+
+			check_received(&done, len, done.user_data);
+			tally_mark(&received, done.user_data - first);
+		}
+		first += count;
+	}
+}
+
+int drain(struct party party)
+{
+	return udlink_msg_drain(party.endpoint, party.peer, DEADLINE_MS * 1000L);
+}
+
+bool drain_waits(struct party party)
+{
+	return udlink_msg_drain(party.endpoint, party.peer, QUIET_MS * 1000L) == -ETIME;
+}
+
 struct child_start {
 	struct udlink_msg_address parent;
 	void (*body)(struct party party);
@@ -230,4 +281,48 @@ void wait_until_stopped(pid_t pid)
 
 	MUST(waitpid(pid, &status, WUNTRACED));
 	REQUIRE(WIFSTOPPED(status));
+}
+
+void child_kill(pid_t pid)
+{
+	int status;
+
+	MUST(kill(pid, SIGKILL));
+	MUST(waitpid(pid, &status, 0));
+	REQUIRE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+}
+
+long lingering(enum side side)
+{
+	struct test_port port = port_find(side);
+
+	return port_counter(&port, "lingering");
+}
+
+void enter_own_cgroup(void)
+{
+	char name[32];
+
+	sprintf(name, "party%d", getpid());
+	cgroup_enter(name);
+}
+
+long own_kernel_bytes(void)
+{
+	return text_field(file_text("/sys/fs/cgroup/party%d/memory.stat", getpid()), "kernel");
+}
+
+long pinned_pages(void)
+{
+	const char *text;
+
+	file_write("1", "/proc/sys/vm/stat_refresh");
+	text = file_text("/proc/vmstat");
+	return text_field(text, "nr_foll_pin_acquired") - text_field(text, "nr_foll_pin_released");
+}
+
+void limit_memlock(size_t bytes)
+{
+	MUST(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ bytes, bytes }));
+	become_nobody();
 }

@@ -14,6 +14,9 @@
 #define ALL_BITS	(~0ULL)
 /* A peer timeout that a test can wait out, and that a live peer in a slow guest still meets. */
 #define SHORT_TIMEOUT_MS 4000
+/* One for a peer that is known to be out of reach. */
+#define BRIEF_TIMEOUT_MS 300
+#define DEFAULT_TIMEOUT_MS 600000
 
 /* A length for each way that a message travels. */
 #define TINY		48
@@ -47,9 +50,8 @@ struct pair pair_open(void);
 /* The same with one or two rails each. On RoCE the second is second_rxe.sh's. */
 struct pair pair_on_rails(unsigned int near_rails, unsigned int far_rails);
 const char *rail_device(enum side side, unsigned int rail);
-/* One of the switches of Documentation/vhca.md. */
-void vhca_set(const char *device, const char *file, long value);
 struct udlink_msg_config configure(struct party party, struct udlink_msg_config config);
+void set_peer_timeout(struct party party, uint32_t ms);
 /* A round sends before it publishes, so a peer may hear of a completion before the ring does. */
 void await_round_end(struct party party);
 long counter(struct party party, const char *name);
@@ -99,6 +101,24 @@ void receive(struct party party, size_t len, uint64_t tag);
 /* One message, from start to finish. */
 void transfer(struct party from, struct party to, size_t len, uint64_t tag);
 
+/* Returns once the party has a session with its peer, and nothing in flight. */
+void greet(struct party from, struct party to);
+
+/* A series is a message of len bytes for each tag from first up to end. */
+void inject_series(struct party party, size_t len, uint64_t first, uint64_t end);
+/* These take whatever comes next from the party's peer, so that a hole would show. */
+void post_recv_next(struct party party, size_t len);
+void receive_series(struct party party, size_t len, uint64_t first, uint64_t end);
+
+/* Silent, empty messages for each tag from first up to end, and their receives from the last. */
+void flood(struct party party, uint64_t first, uint64_t end, uint32_t flags);
+void take_in_reverse(struct party party, uint64_t first, uint64_t end);
+
+/* Drains the party's peer, for as long as anything may take. */
+int drain(struct party party);
+/* Whether a drain is still waiting after QUIET_MS. */
+bool drain_waits(struct party party);
+
 /*
  * A stream is count messages under one tag, whose lengths cycle through
  * edge_length[]. The receiver checks their order and bytes, and posts some of
@@ -120,5 +140,16 @@ struct child {
 /* Runs body on the far side, with a party that talks to parent. */
 struct child child_party(struct party parent, void (*body)(struct party party));
 void wait_until_stopped(pid_t pid);
+void child_kill(pid_t pid);
+
+/* The endpoints on this side's port that have outlived their files. */
+long lingering(enum side side);
+/* Moves this process to a new cgroup, whose kernel memory the other call gives. */
+void enter_own_cgroup(void);
+long own_kernel_bytes(void);
+/* The whole node's, since VmPin leaves out udlink's. Lags by a second for a user without rights. */
+long pinned_pages(void);
+/* Becomes a user without rights who may lock this much. */
+void limit_memlock(size_t bytes);
 
 #endif

@@ -5,8 +5,7 @@
 #include <stdatomic.h>
 
 #include "kselftest_harness.h"
-#include "message/party.h"
-#include "message/wire.h"
+#include "message/impostor.h"
 
 #define QP1_QKEY	0x80010000
 #define PLAIN_QKEY	0x00010000

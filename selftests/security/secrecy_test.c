@@ -63,9 +63,12 @@ TEST(the_kernels_memory_is_no_buffer)
 	become_nobody();
 	pair = pair_open();
 	EXPECT_EQ(-EFAULT, udlink_region_add(pair.near.endpoint, kernel, RENDEZVOUS));
-	for (int way = 2; way < WAYS; way++) {
-		SEND(pair.near, .buffer = kernel, .len = way_length[way], .tag = 1);
-		EXPECT_EQ(-EFAULT, next_send(pair.near).status);
+	for (int way = 0; way < WAYS; way++) {
+		/* The library itself copies a short send. */
+		if (way_length[way] > UDLINK_INJECT_MAX) {
+			SEND(pair.near, .buffer = kernel, .len = way_length[way], .tag = 1);
+			EXPECT_EQ(-EFAULT, next_send(pair.near).status);
+		}
 
 		RECV(pair.far, .buffer = kernel, .len = way_length[way], .tag = 2);
 		start_send(pair.near, way_length[way], 2, 0);
@@ -80,6 +83,7 @@ TEST(a_file_that_may_only_be_read_is_not_written)
 	int writer = MUST(memfd_create("roots", 0)), reader;
 	char path[32], *view;
 	struct pair pair;
+	uint32_t region;
 
 	MUST(write(writer, payload_new(RENDEZVOUS, 7), RENDEZVOUS));
 	sprintf(path, "/proc/self/fd/%d", writer);
@@ -89,10 +93,13 @@ TEST(a_file_that_may_only_be_read_is_not_written)
 	ASSERT_NE(MAP_FAILED, view);
 
 	pair = pair_open();
-	EXPECT_EQ(-EFAULT, udlink_region_add(pair.far.endpoint, view, RENDEZVOUS));
-	RECV(pair.far, .buffer = view, .len = RENDEZVOUS, .tag = 1);
-	start_send(pair.near, RENDEZVOUS, 1, 0);
-	EXPECT_EQ(-EFAULT, next_recv(pair.far).status);
+	region = MUST(udlink_region_add(pair.far.endpoint, view, RENDEZVOUS));
+	for (int i = 0; i < 2 * WAYS; i++) {
+		RECV(pair.far, .buffer = view, .len = way_length[i / 2], .tag = 1,
+		     .region = i % 2 ? region : 0);
+		start_send(pair.near, way_length[i / 2], 1, 0);
+		EXPECT_EQ(-EFAULT, next_recv(pair.far).status);
+	}
 	EXPECT_TRUE(pattern_matches(view, RENDEZVOUS, 7));
 }
 
@@ -180,7 +187,9 @@ TEST_F(successor, messages_bring_no_stale_byte_and_no_kernel_address)
 	MUST(raw_ioctl(raw.fd, UDLINK_IOC_PEER_ADD, &peer));
 	send.target = peer.peer;
 	recv.target = peer.peer;
-	recv.buf = (uintptr_t)self->plain;
+	/* With no page there, payloads are handed over in the ring. */
+	recv.buf = (uintptr_t)mmap(NULL, recv.len, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(odd_lengths); i++) {
 		send.len = odd_lengths[i / 2];
 		raw_push(&raw, &send, i % 2 ? self->plain : NULL);

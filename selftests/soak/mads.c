@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Both workers ask and answer, on each lane and with RMPP. A reply must hold its request's data. */
+/* Both workers ask and answer, through each kind of agent. A reply must hold its request's data. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -14,7 +14,7 @@ static const struct {
 	enum flow flow;
 	uint8_t mgmt_class;
 	uint32_t flags;
-} lanes[] = {
+} agents[] = {
 	{ SHARED_MADS, TEST_CLASS, 0 },
 	{ ALTERNATE_MADS, TEST_CLASS, UDLINK_AGENT_ALT_QP },
 	{ RMPP_MADS, TEST_RMPP_CLASS, UDLINK_AGENT_RMPP },
@@ -28,8 +28,8 @@ static uint8_t version_of(unsigned int worker)
 
 static int opened(struct worker *worker)
 {
-	for (unsigned int lane = 0; lane < COUNT(lanes); lane++) {
-		struct udlink_agent_attr attr = agent_attr(lanes[lane].mgmt_class, lanes[lane].flags);
+	for (unsigned int agent = 0; agent < COUNT(agents); agent++) {
+		struct udlink_agent_attr attr = agent_attr(agents[agent].mgmt_class, agents[agent].flags);
 		int agent;
 
 		attr.class_version = version_of(worker->index);
@@ -47,25 +47,25 @@ static uint32_t seed_of(const struct worker *worker, const struct operation *ope
 
 static int request(struct worker *worker, struct operation *operation)
 {
-	unsigned int lane = random() % COUNT(lanes);
+	unsigned int agent = random() % COUNT(agents);
 	uint32_t seed = seed_of(worker, operation);
 	struct umad_packet brief = mad_make(TEST_CLASS, UMAD_METHOD_GET, seed);
 	struct udlink_addr to = partner_addr(worker, AF_INET6);
-	bool rmpp = lanes[lane].flow == RMPP_MADS;
+	bool rmpp = agents[agent].flow == RMPP_MADS;
 	struct umad_hdr *mad = rmpp ? &mad_make_long(UMAD_METHOD_GET, seed, RMPP_LEN)->mad_hdr :
 				      &brief.mad_hdr;
 	int result;
 
-	if (lanes[lane].flow != ALTERNATE_MADS)
+	if (agents[agent].flow != ALTERNATE_MADS)
 		to.qpn = 1;
 	mad->class_version = version_of(worker->index ^ 1);
-	operation->detail = lane;
+	operation->detail = agent;
 	result = udlink_mad_send(worker->endpoint, &(struct udlink_mad) {
 		.to = &to,
 		.data = mad,
 		.len = rmpp ? RMPP_LEN : sizeof(brief),
 		.user_data = operation->number,
-		.agent = lane,
+		.agent = agent,
 		.timeout_ms = TIMEOUT_MS,
 		.retries = 1,
 	});
@@ -98,7 +98,7 @@ static void arrived(struct worker *worker, const struct udlink_completion *arriv
 static void completed(struct worker *worker, const struct operation *operation,
 		      const struct udlink_completion *completion)
 {
-	enum flow flow = lanes[operation->detail].flow;
+	enum flow flow = agents[operation->detail].flow;
 	uint32_t seed = seed_of(worker, operation);
 	const struct umad_hdr *header = completion->data;
 	char reply[RMPP_LEN];

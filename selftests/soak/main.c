@@ -24,7 +24,7 @@
 struct board *board;
 
 static const char * const flow_names[FLOWS] = {
-	"datagrams", "replies on the shared lane", "replies on the alternate lane", "RMPP replies",
+	"datagrams", "replies on QP1", "replies on an endpoint's own QP", "RMPP replies",
 	"messages",
 };
 

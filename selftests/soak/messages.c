@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * What one endpoint sends to another is a stream, whose messages must match in
- * order, once each and intact. One may be missing only if its sender has
- * closed or a session has ended. A tag is the stream's name, with the message's
- * place below it.
+ * order, once each and intact. One may be missing only if the receiver was told
+ * of a break, or its send was refused. A tag is the stream's name, with the
+ * message's place below it.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +17,8 @@
 struct receive {
 	bool done;
 	uint64_t tag;	/* 0 if it matched nothing */
+	uint32_t source;
+	bool broken;	/* it told of a hole in what the source sent */
 };
 
 static uint8_t buffers[WINDOW][LONGEST];
@@ -32,7 +34,11 @@ static struct {
 	unsigned int posted, checked;
 	struct receive receives[RECEIVES];
 	/* Of the latest streams. */
-	uint64_t last_tags[16];
+	struct stream {
+		uint64_t last_tag;
+		uint32_t source;
+		bool broken;
+	} streams[16];
 } state;
 
 static size_t length_of(uint64_t tag)
@@ -54,7 +60,7 @@ static int opened(struct worker *worker)
 	return region < 0 ? region : udlink_msg_configure(worker->endpoint, &config, sizeof(config));
 }
 
-/* Adding a peer again gives it a new try. */
+/* A stream ends with its first error, or with its receiver. */
 static bool find_partner(struct worker *worker)
 {
 	struct udlink_msg_address address = partner_of(worker)->address;
@@ -79,12 +85,15 @@ static struct udlink_msg describe(const struct worker *worker, const struct oper
 
 static bool start_send(struct worker *worker)
 {
-	static const uint32_t levels[] = { 0, 0, UDLINK_SQE_ACKED, UDLINK_SQE_SYNC };
+	static const uint32_t levels[] = {
+		0, 0, UDLINK_SQE_ACKED, UDLINK_SQE_DELIVERED, UDLINK_SQE_SYNC,
+	};
 	struct operation *operation = worker_prepare(worker, UDLINK_OP_MSG_SEND);
 	struct udlink_msg send = describe(worker, operation);
 
 	send.peer = state.peer;
 	send.tag = state.next_tag++;
+	operation->detail = send.tag >> 32;
 	send.len = length_of(send.tag);
 	send.flags = levels[random() % COUNT(levels)];
 	pattern_fill(send.buffer, send.len, send.tag);
@@ -122,41 +131,52 @@ static void submit(struct worker *worker, bool ending)
 		state.sends++;
 }
 
-/* A sender that closes withdraws its announced messages, but not the short ones behind them. */
-static bool gap_is_explained(struct worker *worker, uint64_t tag)
+/* The send after a suspected loss fails, and takes no place in the order. */
+static bool was_refused(const struct worker *worker, uint64_t tag)
 {
 	uint32_t sender = board->workers[worker->index ^ 1].open_endpoint;
-	bool sender_is_open = sender && sender < tag >> 32;
 
-	return !sender_is_open || endpoint_counter(worker->endpoint, "peer_failures");
+	return board->workers[worker->index ^ 1].failed_stream >= tag >> 32 ||
+	       !sender || sender > tag >> 32;
 }
 
-static void check_order(struct worker *worker, uint64_t tag)
+static void note_break(uint32_t source)
 {
-	uint64_t *last = &state.last_tags[(tag >> 32) % COUNT(state.last_tags)];
-	bool is_known = *last >> 32 == tag >> 32;
+	for (unsigned int i = 0; i < COUNT(state.streams); i++)
+		state.streams[i].broken |= state.streams[i].source == source;
+}
 
-	if (is_known && tag <= *last)
-		FAIL("message %#lx came after %#lx", tag, *last);
-	if (is_known && tag != *last + 1 && !gap_is_explained(worker, tag))
-		FAIL("the messages between %#lx and %#lx were lost", *last, tag);
-	*last = tag;
+static void check_order(const struct worker *worker, const struct receive *receive)
+{
+	struct stream *stream = &state.streams[(receive->tag >> 32) % COUNT(state.streams)];
+	uint64_t tag = receive->tag, last = stream->last_tag;
+	bool is_known = last >> 32 == tag >> 32;
+
+	if (is_known && tag <= last)
+		FAIL("message %#lx came after %#lx", tag, last);
+	if (is_known && tag != last + 1 && !stream->broken &&
+	    !(tag == last + 2 && EVENTUALLY(was_refused(worker, tag))))
+		FAIL("the messages between %#lx and %#lx were lost unseen", last, tag);
+	*stream = (struct stream){ tag, receive->source, false };
 }
 
 static void completed(struct worker *worker, const struct operation *operation,
 		      const struct udlink_completion *completion)
 {
-	struct receive *receive = &state.receives[operation->detail];
+	struct receive *receive = &state.receives[operation->detail % RECEIVES];
 
 	if (operation->type == UDLINK_OP_MSG_SEND) {
 		state.sends--;
-		if (completion->status)
+		if (completion->status) {
+			board->workers[worker->index].failed_stream = operation->detail;
 			state.peer = -1;
+		}
 		return;
 	}
 
 	/* A receive that fails after its match, as when the device goes, names its message. */
-	*receive = (struct receive){ true, completion->tag };
+	*receive = (struct receive){ true, completion->tag, completion->source,
+				     !completion->tag && completion->status == -ECONNRESET };
 	if (!completion->status) {
 		REQUIRE(completion->len == length_of(receive->tag));
 		REQUIRE(pattern_matches(completion->data, completion->len, receive->tag));
@@ -166,8 +186,10 @@ static void completed(struct worker *worker, const struct operation *operation,
 		receive = &state.receives[state.checked % RECEIVES];
 		if (!receive->done)
 			break;
-		if (receive->tag)
-			check_order(worker, receive->tag);
+		if (receive->broken)
+			note_break(receive->source);
+		else if (receive->tag)
+			check_order(worker, receive);
 	}
 }
 

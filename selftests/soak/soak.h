@@ -49,6 +49,8 @@ struct board {
 		struct whereabouts whereabouts;
 		/* Its name, which is below those of its streams; 0 from just before it closes. */
 		_Atomic uint32_t open_endpoint;
+		/* The name of the stream of its last send that failed. */
+		_Atomic uint32_t failed_stream;
 		_Atomic long verified[FLOWS];
 		_Atomic int last_error;
 	} workers[WORKERS];
