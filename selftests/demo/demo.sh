@@ -69,6 +69,26 @@ hear() {
 	cat <&"$output"
 }
 
+fail_link() {
+	explain "What udlink has accepted, it delivers. Here is a receiver, and then the link fails."
+	in_background records
+	meet put receiver "$address"
+	show impair loss 100%
+}
+
+send_and_exit() {
+	explain "Documentation/examples/records.cpp sends into the outage, and exits."
+	show records "$(meet get receiver)"
+	explain "The process is gone. Its endpoint lingers in the module, with the records."
+	show udlink devices
+}
+
+mend_link() {
+	explain "The link returns."
+	show impair off
+	hear
+}
+
 show_counters() {
 	explain "What the module counted. All those packets took a few address handles."
 	show cd /sys/class/udlink/udlink0/counters
@@ -84,6 +104,9 @@ on 1 send_datagrams
 on 2 listen
 on 1 speak
 on 2 hear
+on 2 fail_link
+on 1 send_and_exit
+on 2 mend_link
 on 1 show_counters
 if ((UDLINK_NODE == 1)) && [[ $UDLINK_ACCEL != kvm ]]; then
 	explain "These guests are emulated, so the times above say nothing about hardware."
