@@ -22,6 +22,9 @@ public:
         return next_ == load_acquire(rings_.cq_tail) ? nullptr : &entries_[index(next_)];
     }
 
+    // The same, where one is known to be ready.
+    [[nodiscard]] const udlink_cqe &ready_front() const noexcept { return entries_[index(next_)]; }
+
     [[nodiscard]] const std::byte *front_slot() const noexcept
     {
         return slots_ + index(next_) * slot_size_;
@@ -57,7 +60,11 @@ public:
     }
 
     // Half the ring stays free, so that arrivals find room while the caller reads.
-    [[nodiscard]] bool may_hold_more() const noexcept { return next_ - released_ <= mask_ / 2; }
+    [[nodiscard]] uint32_t may_take() const noexcept
+    {
+        const uint32_t held = next_ - released_, half = mask_ / 2 + 1;
+        return held < half ? std::min(ready(), half - held) : 0;
+    }
 
     [[nodiscard]] bool overflowed() const noexcept
     {

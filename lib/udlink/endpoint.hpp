@@ -16,7 +16,9 @@ struct udlink_endpoint {
 
     // A public call: runs the body if the endpoint is this process's, and notes any failure.
     template <typename Body>
-    [[nodiscard]] auto call(const char *doing, const Body &body) const -> decltype(body())
+    [[nodiscard, gnu::always_inline, gnu::flatten]] auto call(const char *doing,
+                                                              const Body &body) const
+        -> decltype(body())
     {
         if (!is_ours()) [[unlikely]]
             return udlink::detail::fail(
@@ -27,7 +29,8 @@ struct udlink_endpoint {
 
     // The same, for a call that only one service has.
     template <typename Body>
-    [[nodiscard]] auto call(udlink_service service, const char *doing, const Body &body) const
+    [[nodiscard, gnu::always_inline]] auto call(udlink_service service, const char *doing,
+                                                const Body &body) const
     {
         return call(doing, [&] { return setup.service == service ? body() : -EOPNOTSUPP; });
     }

@@ -19,7 +19,8 @@ int64_t now_ns() noexcept
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-[[gnu::always_inline]] inline void translate(const udlink_cqe &entry, const std::byte *slot,
+// All but where the data is.
+[[gnu::always_inline]] inline void translate(const udlink_cqe &entry,
                                              udlink_completion &__restrict out) noexcept
 {
     out.user_data = entry.user_data;
@@ -39,18 +40,33 @@ int64_t now_ns() noexcept
     out.peer = entry.peer;
     out.rail = entry.rail;
     std::ranges::fill(out.reserved, 0);
+}
 
+void show_buffer(const udlink_cqe &entry, udlink_completion &out) noexcept
+{
+    out.data = reinterpret_cast<void *>(static_cast<uintptr_t>(entry.buf));
+    out.len = entry.received;
+}
+
+[[gnu::always_inline]] inline void show_data(const udlink_cqe &entry, const std::byte *slot,
+                                             udlink_completion &out) noexcept
+{
     if (entry.type == UDLINK_CQE_EVENT) {
         out.event = static_cast<uint32_t>(entry.tag);
     } else if (entry.type == UDLINK_OP_MSG_RECV) {
-        out.data = reinterpret_cast<void *>(static_cast<uintptr_t>(entry.buf));
-        out.len = entry.received;
+        show_buffer(entry, out);
     } else if (entry.type == UDLINK_OP_MSG_PROBE) {
         out.len = 0;
     } else if (entry.slot_len || entry.type > UDLINK_CQE_EVENT) {
         out.data = slot;
         out.len = entry.slot_len;
     }
+}
+
+void translate(const udlink_cqe &entry, const std::byte *slot, udlink_completion &out) noexcept
+{
+    translate(entry, out);
+    show_data(entry, slot, out);
 }
 
 // The kernel found a page of the receive's buffer missing. A bad one must raise no signal.
@@ -73,14 +89,7 @@ int64_t now_ns() noexcept
 // Refuses a second reaper, be it another thread or a handler.
 class Reaper::Turn {
 public:
-    explicit Turn(Reaper &reaper) noexcept
-        : busy_(reaper.busy_),
-          ours_(reaper.serial_ ? !busy_.load(std::memory_order_relaxed)
-                               : !busy_.exchange(true, std::memory_order_acquire))
-    {
-        if (reaper.serial_)
-            busy_.store(true, std::memory_order_relaxed);
-    }
+    explicit Turn(Reaper &reaper) noexcept : busy_(reaper.busy_), ours_(take(reaper.serial_)) {}
     ~Turn()
     {
         if (ours_)
@@ -91,6 +100,16 @@ public:
     explicit operator bool() const noexcept { return ours_; }
 
 private:
+    [[nodiscard]] bool take(bool serial) noexcept
+    {
+        if (!serial)
+            return !busy_.exchange(true, std::memory_order_acquire);
+        if (busy_.load(std::memory_order_relaxed))
+            return false;
+        busy_.store(true, std::memory_order_relaxed);
+        return true;
+    }
+
     std::atomic<bool> &busy_;
     const bool ours_;
 };
@@ -213,18 +232,23 @@ bool Reaper::run_handler(const udlink_completion &message) noexcept
 template <bool beside_calls>
 size_t Reaper::take_ring(udlink_completion *completions, size_t max) noexcept
 {
-    size_t count = 0;
-    for (const udlink_cqe *entry; count < max && ring_.may_hold_more() && (entry = ring_.front());
-         ring_.pop()) {
-        if (beside_calls && is_call(*entry))
+    udlink_completion *out = completions, *const end = completions + max;
+    for (uint32_t left = ring_.may_take(); left && out != end; left--, ring_.pop()) {
+        const udlink_cqe &entry = ring_.ready_front();
+        if (beside_calls && is_call(entry))
             continue;
-        translate(*entry, ring_.front_slot(), completions[count]);
-        if (entry->slot_len && entry->type == UDLINK_OP_MSG_RECV) [[unlikely]]
-            place_payload(endpoint_.descriptor, *entry, ring_.front_slot(), completions[count]);
-        if (entry->type != UDLINK_CQE_HANDLER || !run_handler(completions[count]))
-            count++;
+        translate(entry, *out);
+        if (entry.type == UDLINK_OP_MSG_RECV && !entry.slot_len) [[likely]] {
+            show_buffer(entry, *out++);
+            continue;
+        }
+        show_data(entry, ring_.front_slot(), *out);
+        if (entry.type == UDLINK_OP_MSG_RECV)
+            place_payload(endpoint_.descriptor, entry, ring_.front_slot(), *out);
+        if (entry.type != UDLINK_CQE_HANDLER || !run_handler(*out))
+            out++;
     }
-    return count;
+    return out - completions;
 }
 
 int Reaper::reap(udlink_completion *completions, size_t min, size_t max,
@@ -260,11 +284,11 @@ int Reaper::poll(udlink_completion *completions, size_t max) noexcept
         return reap_in_turn(completions, 1, max, 0);
 
     ring_.release();
-    if (!ring_.front()) {
+    if (!ring_.ready()) {
         if (!submissions_.poll_us() && fills_unasked())
             return 0;
         const int result = submissions_.poll();
-        if (!ring_.front())
+        if (!ring_.ready())
             return result == -ENOMEM ? 0 : result;
     } else if (submissions_.queued()) {
         submissions_.poll();

@@ -74,9 +74,10 @@ public:
 
     [[nodiscard]] uint32_t queued() const noexcept
     {
+        udlink_rings &rings = rings_;
         // SQ4, pairs with SQ3: the kernel has copied, and counted, the entries before the head.
-        const uint32_t head = load_acquire(rings_.sq_head);
-        return load_acquire(rings_.sq_tail) - head;
+        const uint32_t head = load_acquire(rings.sq_head);
+        return load_acquire(rings.sq_tail) - head;
     }
 
     // Whether entries are queued that no progress thread is about to take.
