@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * What every other module builds on. The simulator compiles this header too,
- * with stand-ins for the kernel's. Unless it says otherwise, an object's owner
- * serializes the calls on it, in process context.
+ * with its own versions of the kernel's. Unless it says otherwise, an
+ * object's owner serializes the calls on it, in process context.
  */
 #ifndef UDLINK_BASE_H
 #define UDLINK_BASE_H

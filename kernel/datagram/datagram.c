@@ -16,7 +16,8 @@ static struct udlink_dgram_op *udlink_dgram_op(struct udlink_op *op)
 	return container_of(op, struct udlink_dgram_op, op);
 }
 
-static int udlink_dgram_submit(struct udlink_op *op, const struct udlink_sqe *sqe, const void *slot)
+static __always_inline int udlink_dgram_submit(struct udlink_op *op, const struct udlink_sqe *sqe,
+					       const void *slot)
 {
 	struct udlink_ep *ep = op->ep;
 	struct udlink_qp *qp = ep->rails[0]->qp;
@@ -62,8 +63,9 @@ static int udlink_dgram_cancel(struct udlink_op *op)
 	return 0;
 }
 
-static void udlink_dgram_describe(struct udlink_rail *rail, const struct udlink_source *from, u32 len,
-				  struct udlink_cqe *cqe)
+static __always_inline void udlink_dgram_describe(struct udlink_rail *rail,
+						  const struct udlink_source *from, u32 len,
+						  struct udlink_cqe *cqe)
 {
 	memset(cqe, 0, offsetof(struct udlink_cqe, peer));
 	cqe->type = UDLINK_CQE_DGRAM;
@@ -73,8 +75,8 @@ static void udlink_dgram_describe(struct udlink_rail *rail, const struct udlink_
 }
 
 /* Behind a full ring. */
-static bool udlink_dgram_hold(struct udlink_rail *rail, const struct udlink_source *from,
-			      const void *data, u32 len)
+static noinline bool udlink_dgram_hold(struct udlink_rail *rail, const struct udlink_source *from,
+				       const void *data, u32 len)
 {
 	struct udlink_ep *ep = udlink_rail_ep(rail);
 	struct udlink_op *op = udlink_op_alloc(ep);

@@ -220,10 +220,18 @@ static noinline void udlink_op_overflow(struct udlink_op *op)
 	ep->pending |= UDLINK_PENDING_BACKLOG;
 }
 
-void udlink_op_complete(struct udlink_op *op, int status)
+static noinline void udlink_op_report(struct udlink_op *op, int status)
 {
 	if (unlikely(!__udlink_op_complete(op, status, op->data)))
 		udlink_op_overflow(op);
+}
+
+void udlink_op_complete(struct udlink_op *op, int status)
+{
+	if (op->silent && !status && !trace_udlink_complete_enabled())
+		udlink_op_free(op);
+	else
+		udlink_op_report(op, status);
 }
 
 /* Past the backlog's head. False if there is no room. */

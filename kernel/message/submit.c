@@ -40,13 +40,9 @@ static __always_inline int udlink_msg_envelope(const struct udlink_sqe *sqe,
 	return 0;
 }
 
-static const void *udlink_msg_payload(const struct udlink_sqe *sqe, const void *slot)
-{
-	return slot;
-}
-
 /* A short message that is accepted at once needs no operation. */
-static bool udlink_msg_try_send(struct udlink_ep *ep, const struct udlink_sqe *sqe, const void *slot)
+static __always_inline bool udlink_msg_try_send(struct udlink_ep *ep, const struct udlink_sqe *sqe,
+						const void *slot)
 {
 	struct udlink_msg_service *msg = udlink_msg_enter(ep);
 	struct udlink_stream *stream = udlink_stream_get(&msg->transfer, sqe->target);
@@ -81,7 +77,7 @@ static bool udlink_msg_try_send(struct udlink_ep *ep, const struct udlink_sqe *s
 		};
 		udlink_ep_commit(ep);
 	}
-	udlink_send_straight(out, udlink_msg_payload(sqe, slot), udlink_ep_more(ep));
+	udlink_send_straight(out, slot, udlink_ep_more(ep));
 	udlink_msg_leave(msg);
 	return true;
 }
@@ -121,7 +117,7 @@ static int udlink_msg_start_send(struct udlink_msg_op *op, struct udlink_stream 
 		return -ENOMEM;
 
 	if (out->data)
-		memcpy(out->data, udlink_msg_payload(sqe, slot), sqe->len);
+		memcpy(out->data, slot, sqe->len);
 	out->await_ack = sqe->flags & UDLINK_SQE_ACKED;
 	out->silent = op->op.silent;
 	out->user_data = sqe->user_data;
@@ -203,7 +199,8 @@ static noinline int udlink_msg_recv_claimed(struct udlink_msg_service *msg, stru
 	return 0;
 }
 
-static int udlink_msg_recv(struct udlink_op *base, const struct udlink_sqe *sqe, const void *slot)
+static __always_inline int udlink_msg_recv(struct udlink_op *base, const struct udlink_sqe *sqe,
+					   const void *slot)
 {
 	struct udlink_msg_service *msg = udlink_msg_enter(base->ep);
 	struct udlink_msg_op *op = udlink_msg_op_begin(base, sqe);

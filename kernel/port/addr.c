@@ -103,21 +103,24 @@ bool udlink_addr_same_port(const struct udlink_port *port, const struct udlink_a
 	return a->lid == b->lid;
 }
 
-/* Whether the port has this GID. If so, @last has its index. */
-static bool udlink_gid_lookup(struct udlink_port *port, struct udlink_gid_cache *last,
-			      const union ib_gid *gid, enum ib_gid_type type, u16 vlan)
+/* Answer from the GID that was asked. Failing that, the default serves. */
+static void udlink_addr_set_source(struct udlink_addr *addr, const struct udlink_gid_cache *local)
 {
-	unsigned int generation = atomic_read(&port->dests.generation);
+	addr->flags = local->valid ? UDLINK_ADDR_GRH | UDLINK_ADDR_GID_INDEX : UDLINK_ADDR_GRH;
+	addr->gid_index = local->valid ? local->index : 0;
+}
+
+/* @local holds what to look for. */
+static noinline void udlink_addr_find_source(struct udlink_port *port, struct udlink_gid_cache *local,
+					     struct udlink_addr *addr)
+{
 	int index;
 
-	if (likely(last->valid && last->generation == generation && last->type == type &&
-		   last->vlan == vlan &&
-		   ipv6_addr_equal((const void *)&last->gid, (const void *)gid)))
-		return true;
-
-	index = udlink_gid_find(port, gid, type, vlan);
-	*last = (struct udlink_gid_cache) { *gid, type, generation, vlan, index, index >= 0 };
-	return last->valid;
+	local->generation = atomic_read(&port->dests.generation);
+	index = udlink_gid_find(port, &local->gid, local->type, local->vlan);
+	local->index = index;
+	local->valid = index >= 0;
+	udlink_addr_set_source(addr, local);
 }
 
 void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const void *grh,
@@ -126,7 +129,8 @@ void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const
 	const union rdma_network_hdr *hdr = grh;
 	enum rdma_network_type network;
 	u16 vlan = UDLINK_NO_VLAN;
-	union ib_gid local;
+	__be64 prefix, interface;
+	enum ib_gid_type type;
 	u8 traffic_class;
 
 	*addr = (struct udlink_addr) { .qpn = wc->src_qp, .sl = wc->sl & UDLINK_MAX_SL };
@@ -140,13 +144,15 @@ void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const
 	network = udlink_wc_network(port, wc, hdr);
 	if (network == RDMA_NETWORK_IPV4) {
 		ipv6_addr_set_v4mapped(hdr->roce4grh.saddr, (struct in6_addr *)addr->gid);
-		ipv6_addr_set_v4mapped(hdr->roce4grh.daddr, (struct in6_addr *)&local);
+		prefix = 0;
+		interface = cpu_to_be64(0xffffULL << 32 | be32_to_cpu(hdr->roce4grh.daddr));
 		traffic_class = hdr->roce4grh.tos;
 	} else {
 		u32 class_and_flow = be32_to_cpu(hdr->ibgrh.version_tclass_flow);
 
 		memcpy(addr->gid, &hdr->ibgrh.sgid, sizeof(addr->gid));
-		local = hdr->ibgrh.dgid;
+		prefix = hdr->ibgrh.dgid.global.subnet_prefix;
+		interface = hdr->ibgrh.dgid.global.interface_id;
 		traffic_class = class_and_flow >> 20;
 		addr->flow_label = class_and_flow & IB_GRH_FLOWLABEL_MASK;
 	}
@@ -158,11 +164,19 @@ void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const
 		addr->hop_limit = U8_MAX;
 	}
 	addr->traffic_class = traffic_class;
-	addr->flags = UDLINK_ADDR_GRH;
 
-	/* Answer from the GID that was asked. Failing that, the default serves. */
-	if (udlink_gid_lookup(port, last, &local, ib_network_to_gid_type(network), vlan)) {
-		addr->flags = UDLINK_ADDR_GRH | UDLINK_ADDR_GID_INDEX;
-		addr->gid_index = last->index;
+	type = ib_network_to_gid_type(network);
+	if (likely(last->valid && last->generation == atomic_read(&port->dests.generation) &&
+		   last->type == type && last->vlan == vlan &&
+		   last->gid.global.subnet_prefix == prefix &&
+		   last->gid.global.interface_id == interface)) {
+		udlink_addr_set_source(addr, last);
+		return;
 	}
+
+	last->gid.global.subnet_prefix = prefix;
+	last->gid.global.interface_id = interface;
+	last->type = type;
+	last->vlan = vlan;
+	udlink_addr_find_source(port, last, addr);
 }

@@ -3,8 +3,6 @@
  * The send side of a UD QP. Sends complete in order, so the completion of a
  * signalled one vouches for those before it.
  */
-#include <linux/hash.h>
-
 #include "trace.h"
 #include "ud/ud.h"
 
@@ -243,21 +241,6 @@ int udlink_packet_send(struct udlink_packet *packet, struct udlink_route *to)
 	udlink_packet_prepare(qp, packet, &to->addr);
 	udlink_packet_start(qp, packet, packet->lease->dest);
 	return 0;
-}
-
-struct udlink_route *udlink_qp_route(struct udlink_qp *qp, const struct udlink_addr *to)
-{
-	u32 host = to->lid ^ to->gid[15] ^ to->gid[14] << 8;
-	struct udlink_route *route = &qp->routes[hash_32(host << 16 ^ to->qpn,
-							 ilog2(UDLINK_QP_ROUTES))];
-	int err;
-
-	/* Only an address that has passed the check gets a lease. */
-	if (likely(route->lease && !memcmp(&route->addr, to, sizeof(*to))))
-		return route;
-	udlink_route_release(qp->rail, route);
-	err = udlink_route_init(qp->rail, route, to);
-	return err ? ERR_PTR(err) : route;
 }
 
 bool udlink_packet_cancel(struct udlink_packet *packet)

@@ -3,6 +3,8 @@
 #ifndef UDLINK_UD_H
 #define UDLINK_UD_H
 
+#include <linux/hash.h>
+
 #include "port/port.h"
 
 /* The deepest send queue, and a power of two. */
@@ -163,7 +165,21 @@ int __must_check udlink_packet_send(struct udlink_packet *packet, struct udlink_
 bool udlink_packet_cancel(struct udlink_packet *packet);
 
 /* For senders that keep no routes: one of the QP's, good until the next call, or ERR_PTR(). */
-struct udlink_route *udlink_qp_route(struct udlink_qp *qp, const struct udlink_addr *to);
+static __always_inline struct udlink_route *udlink_qp_route(struct udlink_qp *qp,
+							    const struct udlink_addr *to)
+{
+	u32 host = to->lid ^ to->gid[15];
+	struct udlink_route *route = &qp->routes[hash_32(host << 16 ^ to->qpn,
+							 ilog2(UDLINK_QP_ROUTES))];
+	int err;
+
+	/* Only an address that has passed the check gets a lease. */
+	if (likely(route->lease && !memcmp(&route->addr, to, sizeof(*to))))
+		return route;
+	udlink_route_release(qp->rail, route);
+	err = udlink_route_init(qp->rail, route, to);
+	return err ? ERR_PTR(err) : route;
+}
 
 static inline void udlink_source_addr(struct udlink_rail *rail, const struct udlink_source *from,
 				      struct udlink_addr *addr)

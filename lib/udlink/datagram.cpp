@@ -6,8 +6,9 @@ using namespace udlink::detail;
 // ib_mad resends an unacknowledged RMPP segment only as often as the send allows.
 constexpr uint32_t long_reply_retries = 3;
 
-int udlink_dgram_send(udlink_endpoint *endpoint, const udlink_addr *to, const void *data,
-                      size_t len, uint32_t flags, uint64_t user_data)
+[[gnu::flatten]] int udlink_dgram_send(udlink_endpoint *endpoint, const udlink_addr *to,
+                                       const void *data, size_t len, uint32_t flags,
+                                       uint64_t user_data)
 {
     return endpoint->call(UDLINK_SERVICE_DATAGRAM, "cannot send a datagram", [&] {
         if (!to || (len && !data))

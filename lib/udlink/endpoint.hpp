@@ -16,8 +16,7 @@ struct udlink_endpoint {
 
     // A public call: runs the body if the endpoint is this process's, and notes any failure.
     template <typename Body>
-    [[nodiscard, gnu::always_inline, gnu::flatten]] auto call(const char *doing,
-                                                              const Body &body) const
+    [[nodiscard, gnu::always_inline]] auto call(const char *doing, const Body &body) const
         -> decltype(body())
     {
         if (!is_ours()) [[unlikely]]

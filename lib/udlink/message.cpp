@@ -121,12 +121,12 @@ int udlink_region_remove(udlink_endpoint *endpoint, uint32_t region)
     return control(endpoint, "cannot remove the region", UDLINK_IOC_REGION_REMOVE, &region);
 }
 
-int udlink_msg_send(udlink_endpoint *endpoint, const udlink_msg *msg)
+[[gnu::flatten]] int udlink_msg_send(udlink_endpoint *endpoint, const udlink_msg *msg)
 {
     return submit<UDLINK_OP_MSG_SEND>(endpoint, "cannot send a message", *msg, msg->flags);
 }
 
-int udlink_msg_inject(udlink_endpoint *endpoint, const udlink_msg *msg)
+[[gnu::flatten]] int udlink_msg_inject(udlink_endpoint *endpoint, const udlink_msg *msg)
 {
     if (msg->len > UDLINK_INJECT_MAX)
         return fail(EMSGSIZE, "cannot inject more than %d bytes; send the message instead",

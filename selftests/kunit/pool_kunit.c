@@ -58,7 +58,7 @@ static const struct udlink_pool_ops ops = {
 	.refilled = refilled,
 };
 
-static unsigned int stock(struct rig *rig)
+static unsigned int free_objects(struct rig *rig)
 {
 	return READ_ONCE(rig->pool.count);
 }
@@ -126,14 +126,14 @@ static void refills_to_high_only_below_low(struct kunit *test)
 {
 	struct rig *rig = test->priv;
 
-	KUNIT_EXPECT_EQ(test, stock(rig), HIGH);
+	KUNIT_EXPECT_EQ(test, free_objects(rig), HIGH);
 	hold(test, HIGH - LOW);
 	flush_delayed_work(&rig->pool.refill);
-	KUNIT_EXPECT_EQ(test, stock(rig), LOW);
+	KUNIT_EXPECT_EQ(test, free_objects(rig), LOW);
 
 	hold(test, 1);
 	flush_delayed_work(&rig->pool.refill);
-	KUNIT_EXPECT_EQ(test, stock(rig), HIGH);
+	KUNIT_EXPECT_EQ(test, free_objects(rig), HIGH);
 	KUNIT_EXPECT_EQ(test, counter(rig, UDLINK_C_POOL_REFILLS), 1);
 	KUNIT_EXPECT_EQ(test, atomic_read(&rig->refills), 0);
 }
@@ -153,7 +153,7 @@ static void retries_a_failed_refill_and_tells_the_starved(struct kunit *test)
 	WRITE_ONCE(rig->live_limit, HIGH + 1);
 	KUNIT_EXPECT_TRUE(test, EVENTUALLY(atomic_read(&rig->refills) == 1));
 	WRITE_ONCE(rig->live_limit, INT_MAX);
-	KUNIT_EXPECT_TRUE(test, EVENTUALLY(stock(rig) == HIGH));
+	KUNIT_EXPECT_TRUE(test, EVENTUALLY(free_objects(rig) == HIGH));
 }
 
 static void trims_an_unused_surplus_to_high(struct kunit *test)
@@ -164,7 +164,7 @@ static void trims_an_unused_surplus_to_high(struct kunit *test)
 	flush_delayed_work(&rig->pool.refill);
 	give_back(rig, &rig->held);
 	KUNIT_EXPECT_TRUE(test, EVENTUALLY(atomic_read(&rig->live) == HIGH));
-	KUNIT_EXPECT_EQ(test, stock(rig), HIGH);
+	KUNIT_EXPECT_EQ(test, free_objects(rig), HIGH);
 	KUNIT_EXPECT_GT(test, counter(rig, UDLINK_C_POOL_TRIMS), 0);
 }
 
@@ -191,7 +191,7 @@ static void follows_new_watermarks(struct kunit *test)
 	struct rig *rig = test->priv;
 
 	udlink_pool_set_watermarks(&rig->pool, 2 * HIGH, 4 * HIGH);
-	KUNIT_EXPECT_TRUE(test, EVENTUALLY(stock(rig) == 4 * HIGH));
+	KUNIT_EXPECT_TRUE(test, EVENTUALLY(free_objects(rig) == 4 * HIGH));
 	udlink_pool_set_watermarks(&rig->pool, 1, 2);
 	KUNIT_EXPECT_TRUE(test, EVENTUALLY(atomic_read(&rig->live) == 2));
 }
@@ -251,7 +251,7 @@ static void hard_interrupts_and_a_task_never_share_an_object(struct kunit *test)
 
 	udlink_kunit_under_hardirqs(test, 500, churn, churn, rig);
 	flush_delayed_work(&rig->pool.refill);
-	KUNIT_EXPECT_TRUE(test, EVENTUALLY(stock(rig) == atomic_read(&rig->live)));
+	KUNIT_EXPECT_TRUE(test, EVENTUALLY(free_objects(rig) == atomic_read(&rig->live)));
 }
 
 static struct kunit_case pool_cases[] = {

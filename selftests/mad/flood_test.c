@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Very many MADs at once, on every lane. */
-#include "lanes.h"
+/* Very many MADs at once, on every kind of QP. */
+#include "pair.h"
 
 #define WINDOW 128
 #define MAX_REQUESTS 16384
 
 /* The server answers only when nothing more can come, so it sees any excess. */
-TEST_F(lane, five_thousand_gets_never_exceed_the_window)
+TEST_F(pair, five_thousand_gets_never_exceed_the_window)
 {
 	const int total = 5000;
 	struct held *held = calloc(WINDOW, sizeof(*held));
@@ -29,7 +29,7 @@ TEST_F(lane, five_thousand_gets_never_exceed_the_window)
 	EXPECT_EQ(timeouts, port_counter(&self->near, "mad_timeouts"));
 }
 
-TEST_F(lane, the_most_requests_allowed_expire_together_once_each)
+TEST_F(pair, the_most_requests_allowed_expire_together_once_each)
 {
 	/* One request that never ends keeps the rest from starting early. */
 	MUST(udlink_mad_window(self->client, 1));
@@ -45,7 +45,7 @@ TEST_F(lane, the_most_requests_allowed_expire_together_once_each)
 	EXPECT_TRUE(stays_quiet(self->client));
 }
 
-TEST_F(lane, a_reader_that_stops_loses_arrivals_but_no_timeout)
+TEST_F(pair, a_reader_that_stops_loses_arrivals_but_no_timeout)
 {
 	const int ring = 128, flood = 10 * ring, requests = 100;
 	struct udlink_options options = options_for(&self->far);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Requests, replies, timeouts, the window and cancellation, on every lane. */
+/* Requests, replies, timeouts, the window and cancellation, on every kind of QP. */
 #include <endian.h>
 
-#include "lanes.h"
+#include "pair.h"
 
-static int submit(FIXTURE_DATA(lane) *self, const struct umad_packet *packet, struct udlink_mad mad)
+static int submit(FIXTURE_DATA(pair) *self, const struct umad_packet *packet, struct udlink_mad mad)
 {
 	mad.to = &self->to;
 	mad.agent = self->agent;
@@ -14,7 +14,7 @@ static int submit(FIXTURE_DATA(lane) *self, const struct umad_packet *packet, st
 }
 
 /* Cancels a request, and tells whether both it and the cancellation said so. */
-static bool cancels(FIXTURE_DATA(lane) *self, uint64_t number)
+static bool cancels(FIXTURE_DATA(pair) *self, uint64_t number)
 {
 	bool right = true;
 
@@ -30,7 +30,7 @@ static bool cancels(FIXTURE_DATA(lane) *self, uint64_t number)
 	return right;
 }
 
-TEST_F(lane, a_request_reaches_its_agent_and_completes_with_the_reply)
+TEST_F(pair, a_request_reaches_its_agent_and_completes_with_the_reply)
 {
 	uint32_t own_qpn = endpoint_addr(self->client, &self->near).qpn;
 	struct udlink_completion done;
@@ -53,7 +53,7 @@ TEST_F(lane, a_request_reaches_its_agent_and_completes_with_the_reply)
 	EXPECT_EQ(self->to.qpn ?: 1, done.peer.qpn);
 }
 
-TEST_F(lane, replies_in_reverse_find_their_requests)
+TEST_F(pair, replies_in_reverse_find_their_requests)
 {
 	struct held held[32];
 
@@ -66,7 +66,7 @@ TEST_F(lane, replies_in_reverse_find_their_requests)
 	mad_reap(self->client, 32, 0);
 }
 
-TEST_F(lane, a_doubled_or_mismatched_reply_is_ignored)
+TEST_F(pair, a_doubled_or_mismatched_reply_is_ignored)
 {
 	struct held held, wrong;
 
@@ -86,7 +86,7 @@ TEST_F(lane, a_doubled_or_mismatched_reply_is_ignored)
 	EXPECT_TRUE(stays_quiet(self->client));
 }
 
-TEST_F(lane, silence_brings_each_retry_and_then_a_timeout)
+TEST_F(pair, silence_brings_each_retry_and_then_a_timeout)
 {
 	struct umad_packet packet = mad_make(TEST_CLASS, UMAD_METHOD_GET, 0);
 	long retries = port_counter(&self->near, "mad_retries");
@@ -114,7 +114,7 @@ TEST_F(lane, silence_brings_each_retry_and_then_a_timeout)
 	EXPECT_TRUE(stays_quiet(self->client));
 }
 
-TEST_F(lane, the_answer_to_a_retry_completes_the_request)
+TEST_F(pair, the_answer_to_a_retry_completes_the_request)
 {
 	struct umad_packet packet = mad_make(TEST_CLASS, UMAD_METHOD_GET, 0);
 
@@ -124,7 +124,7 @@ TEST_F(lane, the_answer_to_a_retry_completes_the_request)
 	mad_reap(self->client, 1, 0);
 }
 
-TEST_F(lane, a_short_timeout_does_not_wait_behind_a_long_one)
+TEST_F(pair, a_short_timeout_does_not_wait_behind_a_long_one)
 {
 	MUST(mad_request(self->client, self->agent, &self->to, UMAD_METHOD_GET, 1, INT32_MAX));
 	ask(self, 2);
@@ -134,7 +134,7 @@ TEST_F(lane, a_short_timeout_does_not_wait_behind_a_long_one)
 }
 
 /* The endpoint's timer is still set for the first, and has to move on to the second. */
-TEST_F(lane, a_timeout_comes_after_an_earlier_one_was_called_off)
+TEST_F(pair, a_timeout_comes_after_an_earlier_one_was_called_off)
 {
 	struct udlink_completion done;
 	int64_t start = now_ms();
@@ -152,7 +152,7 @@ TEST_F(lane, a_timeout_comes_after_an_earlier_one_was_called_off)
 	EXPECT_GT(DEADLINE_MS, now_ms() - start);
 }
 
-TEST_F(lane, with_no_timeout_a_short_mad_completes_once_sent_and_is_padded)
+TEST_F(pair, with_no_timeout_a_short_mad_completes_once_sent_and_is_padded)
 {
 	struct umad_packet packet = mad_make(TEST_CLASS, UMAD_METHOD_SET, 0), arrived;
 
@@ -166,7 +166,7 @@ TEST_F(lane, with_no_timeout_a_short_mad_completes_once_sent_and_is_padded)
 	EXPECT_EQ(0, memcmp(packet.data, arrived.data, sizeof(packet.data)));
 }
 
-TEST_F(lane, a_kept_tid_may_be_in_use_only_once)
+TEST_F(pair, a_kept_tid_may_be_in_use_only_once)
 {
 	struct umad_packet packet = mad_make(TEST_CLASS, UMAD_METHOD_GET, 0);
 	struct udlink_mad mad = { .timeout_ms = UDLINK_MAD_FOREVER, .flags = UDLINK_SQE_KEEP_TID };
@@ -184,7 +184,7 @@ TEST_F(lane, a_kept_tid_may_be_in_use_only_once)
 	}
 }
 
-TEST_F(lane, requests_past_the_window_wait_with_no_timer_running)
+TEST_F(pair, requests_past_the_window_wait_with_no_timer_running)
 {
 	struct held held[2];
 
@@ -205,7 +205,7 @@ TEST_F(lane, requests_past_the_window_wait_with_no_timer_running)
 	mad_reap(self->client, 1, -ETIMEDOUT);
 }
 
-TEST_F(lane, a_wider_window_lets_waiting_requests_go_in_order)
+TEST_F(pair, a_wider_window_lets_waiting_requests_go_in_order)
 {
 	MUST(udlink_mad_window(self->client, 1));
 	for (int i = 0; i < 8; i++)
@@ -218,7 +218,7 @@ TEST_F(lane, a_wider_window_lets_waiting_requests_go_in_order)
 	}
 }
 
-TEST_F(lane, a_full_window_holds_back_no_reply)
+TEST_F(pair, a_full_window_holds_back_no_reply)
 {
 	uint32_t own = agent_client(self->server, 0);
 
@@ -235,7 +235,7 @@ TEST_F(lane, a_full_window_holds_back_no_reply)
 	mad_reap(self->client, 1, 0);
 }
 
-TEST_F(lane, a_request_can_be_cancelled_on_the_wire_or_behind_the_window)
+TEST_F(pair, a_request_can_be_cancelled_on_the_wire_or_behind_the_window)
 {
 	struct held held;
 
@@ -253,7 +253,7 @@ TEST_F(lane, a_request_can_be_cancelled_on_the_wire_or_behind_the_window)
 	EXPECT_EQ(-ENOENT, next_completion(self->client).status);
 }
 
-TEST_F(lane, unregistering_cancels_only_that_agents_requests)
+TEST_F(pair, unregistering_cancels_only_that_agents_requests)
 {
 	uint32_t leaving = agent_client(self->client, variant->client_flags);
 	struct held held;

@@ -1,27 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A fixture with a client and a server, for tests that hold on every lane. */
+/* A fixture with a client and a server, for tests that hold on every kind of QP. */
 #ifndef MAD_LANES_H
 #define MAD_LANES_H
 
 #include "kselftest_harness.h"
 #include "support/support.h"
 
-FIXTURE(lane) {
+FIXTURE(pair) {
 	struct test_port near, far;
 	struct udlink_endpoint *client, *server;
 	uint32_t agent, serving;
 	struct udlink_addr to;
 };
 
-FIXTURE_VARIANT(lane) {
+FIXTURE_VARIANT(pair) {
 	uint32_t client_flags, server_flags;
 };
 
-FIXTURE_VARIANT_ADD(lane, ib_mad) { 0, 0 };
-FIXTURE_VARIANT_ADD(lane, alternate_to_qp1) { UDLINK_AGENT_ALT_QP, 0 };
-FIXTURE_VARIANT_ADD(lane, alternate_to_alternate) { UDLINK_AGENT_ALT_QP, UDLINK_AGENT_ALT_QP };
+FIXTURE_VARIANT_ADD(pair, ib_mad) { 0, 0 };
+FIXTURE_VARIANT_ADD(pair, alternate_to_qp1) { UDLINK_AGENT_ALT_QP, 0 };
+FIXTURE_VARIANT_ADD(pair, alternate_to_alternate) { UDLINK_AGENT_ALT_QP, UDLINK_AGENT_ALT_QP };
 
-FIXTURE_SETUP(lane)
+FIXTURE_SETUP(pair)
 {
 	self->near = port_find(NEAR);
 	self->far = port_find(FAR);
@@ -34,12 +34,12 @@ FIXTURE_SETUP(lane)
 }
 
 /* Exit closes the endpoints, with whatever is still under way. */
-FIXTURE_TEARDOWN(lane)
+FIXTURE_TEARDOWN(pair)
 {
 }
 
 /* Submits a Get that waits for its answer however long it takes. */
-static inline void ask(FIXTURE_DATA(lane) *self, uint32_t number)
+static inline void ask(FIXTURE_DATA(pair) *self, uint32_t number)
 {
 	MUST(mad_request(self->client, self->agent, &self->to, UMAD_METHOD_GET, number,
 			 UDLINK_MAD_FOREVER));
@@ -51,7 +51,7 @@ struct held {
 	struct umad_packet mad;
 };
 
-static inline struct held hold(FIXTURE_DATA(lane) *self)
+static inline struct held hold(FIXTURE_DATA(pair) *self)
 {
 	struct held held = { .completion = next_of_type(self->server, UDLINK_CQE_MAD) };
 
@@ -60,7 +60,7 @@ static inline struct held hold(FIXTURE_DATA(lane) *self)
 	return held;
 }
 
-static inline void answer(FIXTURE_DATA(lane) *self, struct held held)
+static inline void answer(FIXTURE_DATA(pair) *self, struct held held)
 {
 	held.mad.mad_hdr.method = UMAD_METHOD_GET_RESP;
 	MUST(udlink_reply(self->server, &held.completion, &held.mad, sizeof(held.mad),
