@@ -104,7 +104,9 @@ static void twenty_peers_share_four_channels(void)
 static void without_rc_or_memlock_at_either_end_ud_carries_it(void)
 {
 	const struct node_options lacking[] = {
-		{ .channels = 4, .no_rc = true }, { .channels = 4, .memlock = SZ_64K }, { .channels = 0 },
+		{ .channels = 4, .no_rc = true },
+		{ .channels = 4, .memlock = SZ_64K },
+		{ .channels = 0 },
 	};
 
 	for (u32 i = 0; i < ARRAY_SIZE(lacking); i++) {

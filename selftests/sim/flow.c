@@ -75,7 +75,8 @@ static void bursts_of_tiny_messages_allocate_nothing(void)
 		world_run(20 * US);
 	}
 	world_settle();
-	CHECK(world.delivered == 200 * 80 && a->account.allocations + b->account.allocations == allocations);
+	CHECK(world.delivered == 200 * 80 &&
+	      a->account.allocations + b->account.allocations == allocations);
 }
 
 static void lossless_link_with_stalls_needs_no_retransmission(void)
@@ -148,7 +149,8 @@ static void unexpected_segments_of_three_senders_interleave(void)
 	for (u32 i = 0; i < 60; i++)
 		send_tagged(senders[i % 3], hub, 1, 5000 + random_below(20000));
 	world_settle();
-	CHECK(hub->stats[UDLINK_C_UNEXPECTED_MESSAGES] == 60 && world_total(UDLINK_C_EAGER_MESSAGES) == 60);
+	CHECK(hub->stats[UDLINK_C_UNEXPECTED_MESSAGES] == 60 &&
+	      world_total(UDLINK_C_EAGER_MESSAGES) == 60);
 	for (u32 i = 0; i < 60; i++)
 		CHECK(!post_tagged(hub, senders[i / 20], 1, SZ_32K)->op.status);
 }
@@ -241,7 +243,8 @@ static void idle_peers_do_not_shrink_eager_credit(void)
 {
 	u64 alone = announced_beside(0), crowded = announced_beside(2000);
 
-	sim_note("of 40, %llu are announced alone and %llu beside 2,000 idle peers", alone, crowded);
+	sim_note("of 40, %llu are announced alone and %llu beside 2,000 idle peers", alone,
+		 crowded);
 	CHECK(alone <= 1 && crowded <= 1);
 }
 

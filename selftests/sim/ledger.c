@@ -125,7 +125,8 @@ void ledger_send_ended(struct message *message, int status)
 	if (!status && envelope->flags & UDLINK_ENVELOPE_SYNC &&
 	    udlink_envelope_space(envelope) != UDLINK_SPACE_HANDLER)
 		PROMISE(message->seen, message, "it was not yet received");
-	message->safe |= !status && (message->await_ack || envelope->flags & UDLINK_ENVELOPE_ANSWERED);
+	message->safe |= !status &&
+			 (message->await_ack || envelope->flags & UDLINK_ENVELOPE_ANSWERED);
 	if (status && message->sent)
 		settle(message);
 }

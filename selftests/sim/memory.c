@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A node's memory: the kernel's account, and the program's buffers, of which every byte is checked. */
+/* A node's memory: the kernel's account, and the program's buffers. Every byte is checked. */
 #include <stdlib.h>
 
 #include "sim.h"
@@ -144,7 +144,8 @@ bool udlink_buffer_try_write(struct udlink_buffer *buffer, const void *data, u32
 /* RC brings a run of pieces from the start, and packets everything from within that run. */
 bool receive_holds(const struct receive *receive, const struct message *message)
 {
-	u64 length = min_t(u64, message->envelope.length, receive->inner.buffer.length), fetched = 0;
+	u64 length = min_t(u64, message->envelope.length, receive->inner.buffer.length);
+	u64 fetched = 0;
 	const struct range *range = receive->fetched;
 
 	if (unnamed.receive == receive) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The program on a node, and the glue that the message service would be. It tells the ledger all. */
+/* The program on a node, and the message service's glue. They tell the ledger all. */
 #include "sim.h"
 
 static struct node *sender_of(const struct udlink_stream *stream)
@@ -78,7 +78,8 @@ static int message_submit(struct message *message, struct udlink_stream *stream)
 		return -EAGAIN;
 
 	message->silent &= plain;
-	out = plain ? udlink_outgoing_plain(udlink_transfer_of(stream), stream, envelope->length) : NULL;
+	out = plain ? udlink_outgoing_plain(udlink_transfer_of(stream), stream, envelope->length) :
+		      NULL;
 	if (out) {
 		out->envelope = *envelope;
 		out->silent = message->silent;

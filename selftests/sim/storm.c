@@ -198,8 +198,8 @@ static void storms_break_no_promise(void)
 		waits += world_total(UDLINK_C_CREDIT_WAITS);
 		world_end();
 	}
-	sim_note("%llu messages, %llu delivered, %llu reported lost, %llu waits for credit", messages,
-		 delivered, lost, waits);
+	sim_note("%llu messages, %llu delivered, %llu reported lost, %llu waits for credit",
+		 messages, delivered, lost, waits);
 	sim_note("%llu closes and crashes, %llu outages, %llu past the dead-peer time", storm.ends,
 		 storm.outages, storm.long_outages);
 }

@@ -73,8 +73,9 @@ struct receive *random_receive(struct node *node, struct node *source)
 
 static void cancel_some_send(void)
 {
-	message_cancel(world.messages[world.message_count - 1 -
-				      random_below(min(world.message_count, 1U << random_below(8)))]);
+	u32 reach = min(world.message_count, 1U << random_below(8));
+
+	message_cancel(world.messages[world.message_count - 1 - random_below(reach)]);
 }
 
 static bool cancel_oldest(struct node *node)

@@ -64,7 +64,7 @@ void random_seed(u64 seed)
 
 static u64 roll(u64 *dice, u64 limit)
 {
-	return (unsigned __int128)digest(digest(++*dice, 0), 0) * limit >> 64;
+	return (__uint128_t)digest(digest(++*dice, 0), 0) * limit >> 64;
 }
 
 u64 random_below(u64 limit)

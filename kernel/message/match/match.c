@@ -127,7 +127,8 @@ static void udlink_posted_hash(struct udlink_match *match, struct udlink_posted 
 {
 	const struct udlink_match_key *key = &posted->filter.key;
 
-	udlink_table_add(&match->posted, &posted->by_key, udlink_class_key(match, posted->place, key),
+	udlink_table_add(&match->posted, &posted->by_key,
+			 udlink_class_key(match, posted->place, key),
 			 udlink_class_scope(match, posted->place, key));
 }
 
@@ -211,7 +212,8 @@ struct udlink_posted *udlink_match_find_older(struct udlink_match *match,
 			posted = container_of(node, struct udlink_posted, by_key);
 			if (best && best->order < posted->order)
 				break;
-			if (class != UDLINK_MATCH_WIDE || udlink_filter_accepts(&posted->filter, key)) {
+			if (class != UDLINK_MATCH_WIDE ||
+			    udlink_filter_accepts(&posted->filter, key)) {
 				best = posted;
 				break;
 			}
@@ -299,9 +301,10 @@ void udlink_match_withdraw(struct udlink_match *match, struct udlink_unexpected 
 
 struct udlink_unexpected *udlink_match_claimed(struct udlink_match *match, u32 claim)
 {
-	struct udlink_match_link *link = udlink_table_first(&match->index, claim, UDLINK_SCOPE_CLAIM,
-							    struct udlink_match_link, node);
+	struct udlink_match_link *link;
 
+	link = udlink_table_first(&match->index, claim, UDLINK_SCOPE_CLAIM,
+				  struct udlink_match_link, node);
 	return link ? link->message : NULL;
 }
 

@@ -75,8 +75,8 @@ static int udlink_channels_tell(struct udlink_rc *rc, struct udlink_mover_peer *
 static int udlink_channels_deny(struct udlink_rc *rc, struct udlink_mover_peer *peer, bool reads,
 				u8 path, u32 id)
 {
-	return udlink_channels_tell(rc, peer, reads ? UDLINK_FRAME_CLOSE : UDLINK_FRAME_REFUSE, path,
-				    id, (struct udlink_channel_end) {});
+	return udlink_channels_tell(rc, peer, reads ? UDLINK_FRAME_CLOSE : UDLINK_FRAME_REFUSE,
+				    path, id, (struct udlink_channel_end) {});
 }
 
 /* Frees sends that waited only for it, but no message that is being received. */
@@ -185,7 +185,8 @@ static bool udlink_channels_make_room(struct udlink_rc *rc)
 }
 
 /* One that stays empty is freed by the next progress. */
-static struct udlink_channel_set *udlink_set_get(struct udlink_rc *rc, struct udlink_mover_peer *peer)
+static struct udlink_channel_set *udlink_set_get(struct udlink_rc *rc,
+						 struct udlink_mover_peer *peer)
 {
 	struct udlink_channel_set *set = peer->state;
 
@@ -205,8 +206,8 @@ static struct udlink_channel_set *udlink_set_get(struct udlink_rc *rc, struct ud
 
 static struct udlink_channel *udlink_channel_create(struct udlink_rc *rc,
 						    struct udlink_mover_peer *peer,
-						    const struct udlink_mover_path *path, u8 path_id,
-						    bool reads, u32 id)
+						    const struct udlink_mover_path *path,
+						    u8 path_id, bool reads, u32 id)
 {
 	struct udlink_channel_set *set;
 	struct udlink_channel *channel;
@@ -237,7 +238,8 @@ static struct udlink_channel *udlink_channel_create(struct udlink_rc *rc,
 	return channel;
 }
 
-static bool udlink_channel_possible(const struct udlink_rc *rc, const struct udlink_mover_path *path)
+static bool udlink_channel_possible(const struct udlink_rc *rc,
+				    const struct udlink_mover_path *path)
 {
 	return path->usable && rc->rails & BIT(path->rail);
 }
@@ -340,7 +342,8 @@ int udlink_channels_frame(struct udlink_mover *mover, struct udlink_mover_peer *
 
 	channel = udlink_channel_find(peer, type != UDLINK_FRAME_CLOSE, path_id);
 	if (!channel || channel->id != id)
-		return type == UDLINK_FRAME_ACCEPT ? udlink_channels_deny(rc, peer, true, path_id, id) : 0;
+		return type != UDLINK_FRAME_ACCEPT ? 0 :
+		       udlink_channels_deny(rc, peer, true, path_id, id);
 	if (type == UDLINK_FRAME_ACCEPT)
 		return udlink_channel_take_accept(channel, end);
 

@@ -106,7 +106,8 @@ static bool udlink_fetch_may_wait(const struct udlink_channel_set *set,
 }
 
 /* A message is cut so that each channel can have a part, even if it is the only one. */
-static u32 udlink_fetch_length(const struct udlink_channel_set *set, const struct udlink_fetch *fetch)
+static u32 udlink_fetch_length(const struct udlink_channel_set *set,
+			       const struct udlink_fetch *fetch)
 {
 	u32 path, channels = 0;
 	u64 share;
@@ -129,8 +130,8 @@ static int udlink_fetch_pin(struct udlink_fetch *fetch, struct udlink_piece *pie
 	err = udlink_verbs_pin(piece);
 	if (err != -EFAULT)
 		return err;
-	return udlink_buffer_write(fetch->buffer, piece->offset, NULL, piece->length, fetch->wanted) ?:
-	       udlink_verbs_pin(piece);
+	err = udlink_buffer_write(fetch->buffer, piece->offset, NULL, piece->length, fetch->wanted);
+	return err ?: udlink_verbs_pin(piece);
 }
 
 static void udlink_fetch_ask(struct udlink_fetch *fetch, struct udlink_piece *piece)
@@ -196,7 +197,8 @@ int udlink_fetch_notice(struct udlink_piece *piece, const struct udlink_wire_not
 	switch (notice->type) {
 	case UDLINK_NOTICE_OFFER:
 		piece->state = UDLINK_PIECE_READING;
-		return udlink_verbs_read(piece, be64_to_cpu(notice->offset), be32_to_cpu(notice->key));
+		return udlink_verbs_read(piece, be64_to_cpu(notice->offset),
+					 be32_to_cpu(notice->key));
 	case UDLINK_NOTICE_DECLINE:
 		udlink_verbs_unpin(piece);
 		udlink_piece_release(piece, false);

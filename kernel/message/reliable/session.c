@@ -227,7 +227,8 @@ void udlink_session_expire(struct udlink_peer *peer)
 	if (peer->tick_at <= now) {
 		peer->tick_at = UDLINK_NEVER;
 		if (udlink_session_busy(peer) ||
-		    (!peer->held && (peer->silent_ticks || !(++peer->idle_ticks % UDLINK_IDLE_TICKS))))
+		    (!peer->held &&
+		     (peer->silent_ticks || !(++peer->idle_ticks % UDLINK_IDLE_TICKS))))
 			peer->silent_ticks++;
 		else
 			peer->silent_ticks = 0;

@@ -137,7 +137,8 @@ static __always_inline void udlink_builder_number(struct udlink_builder *builder
 	path->in_flight++;
 	path->urged = urgent || builder->peer->streaming || path->in_flight >= window ||
 		      (path->in_flight == window / 2 && path->in_flight > 1);
-	builder->header->flags |= UDLINK_HEADER_NUMBERED | (path->urged ? UDLINK_HEADER_ACK_NOW : 0);
+	builder->header->flags |= UDLINK_HEADER_NUMBERED |
+				  (path->urged ? UDLINK_HEADER_ACK_NOW : 0);
 
 	/* A trickle of sends must not put the probe off for ever. */
 	if (path->in_flight == 1 || (path->urged && !path->probes)) {
@@ -158,7 +159,8 @@ void *udlink_transmit_begin(struct udlink_peer *peer, struct udlink_frame *frame
 		return NULL;
 	if (peer->path_count > 1)
 		path = udlink_pacing_choose(peer, false);
-	if (unlikely(!path || !udlink_path_has_room(path) || !udlink_builder_open(&builder, peer, path)))
+	if (unlikely(!path || !udlink_path_has_room(path) ||
+		     !udlink_builder_open(&builder, peer, path)))
 		return NULL;
 
 	if (udlink_path_ack_rides(path, reliable->now))

@@ -88,7 +88,8 @@ void udlink_transfer_receive(struct udlink_transfer *transfer, u32 rail,
 		frame = udlink_wire_next(frame);
 		left -= sizeof(struct udlink_wire_ack);
 	}
-	if (likely(udlink_arrive_straight(transfer, udlink_stream_of(peer), (const void *)frame, left))) {
+	if (likely(udlink_arrive_straight(transfer, udlink_stream_of(peer), (const void *)frame,
+					  left))) {
 		udlink_receive_taken(peer, path, packet);
 		return;
 	}
@@ -138,7 +139,8 @@ static bool udlink_segment_arrived(struct udlink_incoming *in, u32 segment)
 	       *udlink_segment_word(in, segment) & BIT_ULL(segment % 64);
 }
 
-static int udlink_segment_store(struct udlink_incoming *in, u32 segment, const u8 *payload, u32 size)
+static int udlink_segment_store(struct udlink_incoming *in, u32 segment, const u8 *payload,
+				u32 size)
 {
 	u64 offset = udlink_wire_offset(segment, in->stream->peer.rx_mtu);
 	int err = 0;
@@ -170,7 +172,8 @@ static int udlink_arrive_eager(struct udlink_stream *stream, const struct udlink
 	struct udlink_incoming *in = udlink_incoming_find(stream, serial);
 	int err = 0;
 
-	if (segment >= segments || size != udlink_wire_payload(length, segment, stream->peer.rx_mtu) ||
+	if (segment >= segments ||
+	    size != udlink_wire_payload(length, segment, stream->peer.rx_mtu) ||
 	    (in && (in->announced || in->envelope.length != length)))
 		return -EPROTO;
 
@@ -236,7 +239,8 @@ static int udlink_arrive_data(struct udlink_stream *stream, const struct udlink_
 }
 
 /* A sender sends these two only for a message that has had its turn. */
-static int udlink_arrive_abort(struct udlink_stream *stream, const struct udlink_wire_transfer *wire)
+static int udlink_arrive_abort(struct udlink_stream *stream,
+			       const struct udlink_wire_transfer *wire)
 {
 	struct udlink_incoming *in = udlink_incoming_find(stream, be64_to_cpu(wire->serial));
 
@@ -249,7 +253,8 @@ static int udlink_arrive_abort(struct udlink_stream *stream, const struct udlink
 	return 0;
 }
 
-static int udlink_arrive_cancel(struct udlink_stream *stream, const struct udlink_wire_transfer *wire)
+static int udlink_arrive_cancel(struct udlink_stream *stream,
+				const struct udlink_wire_transfer *wire)
 {
 	u64 serial = be64_to_cpu(wire->serial);
 	struct udlink_incoming *in = udlink_incoming_find(stream, serial);

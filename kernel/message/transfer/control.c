@@ -31,8 +31,9 @@ void udlink_control_free(struct udlink_stream *stream, struct udlink_control *co
 /* Queues a frame that only names a serial. */
 int udlink_control_name(struct udlink_stream *stream, u8 type, u8 detail, u64 serial)
 {
-	struct udlink_control *control = udlink_control_queue(stream, type, sizeof(control->transfer));
+	struct udlink_control *control;
 
+	control = udlink_control_queue(stream, type, sizeof(control->transfer));
 	if (!control)
 		return -ENOMEM;
 	control->frame.after_acks = type == UDLINK_FRAME_SHUT;
@@ -48,7 +49,8 @@ int udlink_control_grant(struct udlink_stream *stream, u8 detail, u64 serial, u6
 {
 	struct udlink_control *control;
 
-	control = udlink_control_queue(stream, UDLINK_FRAME_GRANT, sizeof(struct udlink_wire_grant));
+	control = udlink_control_queue(stream, UDLINK_FRAME_GRANT,
+				       sizeof(struct udlink_wire_grant));
 	if (!control)
 		return -ENOMEM;
 	control->grant.serial = serial;

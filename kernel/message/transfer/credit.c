@@ -112,11 +112,13 @@ void udlink_credit_close(struct udlink_stream *stream)
 
 static int udlink_credit_tell(struct udlink_stream *stream)
 {
-	return udlink_control_queue(stream, UDLINK_FRAME_CREDIT, sizeof(struct udlink_wire_credit)) ?
-	       0 : -ENOMEM;
+	const u32 size = sizeof(struct udlink_wire_credit);
+
+	return udlink_control_queue(stream, UDLINK_FRAME_CREDIT, size) ? 0 : -ENOMEM;
 }
 
-static void udlink_credit_recall(struct udlink_transfer *transfer, const struct udlink_stream *asker)
+static void udlink_credit_recall(struct udlink_transfer *transfer,
+				 const struct udlink_stream *asker)
 {
 	u32 now = transfer->reliable.now >> UDLINK_CLOCK_SHIFT;
 	struct udlink_stream *stream, *next;
@@ -143,7 +145,8 @@ static u32 udlink_credit_due(const struct udlink_stream *stream, u32 kind)
 
 	if (kind == UDLINK_CREDIT_MESSAGES) {
 		whole = div_u64(room, UDLINK_MESSAGE_COST);
-		spare = udlink_less(div_u64(udlink_less(room, bytes), UDLINK_MESSAGE_COST), messages);
+		spare = udlink_less(div_u64(udlink_less(room, bytes), UDLINK_MESSAGE_COST),
+				    messages);
 		floor = max(udlink_less(least, messages), min_t(u64, spare, least));
 	} else {
 		whole = transfer->budget;
@@ -170,7 +173,8 @@ static bool udlink_credit_pressed(const struct udlink_stream *stream)
 static void udlink_credit_renew(struct udlink_stream *stream)
 {
 	struct udlink_transfer *transfer = udlink_transfer_of(stream);
-	bool sends = udlink_credit_spent(stream, UDLINK_CREDIT_MESSAGES) || !stream->allowance_edition;
+	bool sends = udlink_credit_spent(stream, UDLINK_CREDIT_MESSAGES) ||
+		     !stream->allowance_edition;
 	bool lavish = !stream->starved && (sends || udlink_credit_lavished(stream));
 	u32 kind, due[UDLINK_CREDIT_KINDS];
 

@@ -18,7 +18,8 @@ static int udlink_delivery_prepare(struct udlink_incoming *in, u32 limit)
 	u64 end = min(udlink_wire_offset(limit, in->stream->peer.rx_mtu), in->wanted);
 
 	if (in->receive)
-		return udlink_buffer_write(&in->receive->buffer, start, NULL, end - start, in->wanted);
+		return udlink_buffer_write(&in->receive->buffer, start, NULL, end - start,
+					   in->wanted);
 	return in->data ? 0 : udlink_incoming_add_payload(in);
 }
 
@@ -39,7 +40,8 @@ static int udlink_delivery_pull(struct udlink_incoming *in)
 			in->owes_grant = false;
 		return 0;
 	}
-	if (limit == in->granted || (limit < in->segments && limit - in->granted < UDLINK_GRANT_STEP))
+	if (limit == in->granted ||
+	    (limit < in->segments && limit - in->granted < UDLINK_GRANT_STEP))
 		return -EAGAIN;
 
 	err = udlink_delivery_prepare(in, limit) ?:
@@ -54,7 +56,8 @@ static int udlink_delivery_copy(struct udlink_incoming *in)
 {
 	struct udlink_receive *receive = in->receive;
 
-	if (!receive || !in->wanted || udlink_buffer_try_write(&receive->buffer, in->data, in->wanted))
+	if (!receive || !in->wanted ||
+	    udlink_buffer_try_write(&receive->buffer, in->data, in->wanted))
 		return 0;
 	/* A sender that waits for an answer is told that the bytes are in place. */
 	if (in->wanted <= UDLINK_WIRE_SHORT && !receive->in_place && !in->owes_grant &&
@@ -98,7 +101,8 @@ void udlink_delivery_advance(struct udlink_incoming *in)
 	if (err != -ENOMEM) {
 		in->error = err;
 		/* An empty grant says "matched, and nothing more is wanted". */
-		if (!in->owes_grant || !udlink_control_grant(in->stream, 0, in->by_serial.key, 0, 0)) {
+		if (!in->owes_grant ||
+		    !udlink_control_grant(in->stream, 0, in->by_serial.key, 0, 0)) {
 			in->owes_grant = false;
 			udlink_delivery_finish(in);
 			return;

@@ -2,7 +2,8 @@
 /* Waiting until what was sent is safe with its receivers, and hearing if it is not. */
 #include "message/transfer/transfer.h"
 
-static bool udlink_drain_covers(const struct udlink_drain *drain, const struct udlink_stream *stream)
+static bool udlink_drain_covers(const struct udlink_drain *drain,
+				const struct udlink_stream *stream)
 {
 	return drain->all || drain->stream == stream;
 }

@@ -144,7 +144,8 @@ static int udlink_outgoing_choose_mode(struct udlink_outgoing *out)
 	}
 	stream->out_of_credit = false;
 
-	out->announced = out->aborted || (length > UDLINK_WIRE_TINY && length > transfer->eager_limit);
+	out->announced = out->aborted ||
+			 (length > UDLINK_WIRE_TINY && length > transfer->eager_limit);
 	/* A copy must not take the memory that is left for receiving. */
 	if (!out->data && !udlink_account_room(transfer->reliable.account))
 		out->announced = true;
@@ -258,7 +259,8 @@ static int udlink_emit_waiting(struct udlink_stream *stream)
 		return 0;
 	}
 
-	ret = udlink_outgoing_emit(out, out->announced ? UDLINK_FRAME_ANNOUNCE : UDLINK_FRAME_EAGER);
+	ret = udlink_outgoing_emit(out,
+				   out->announced ? UDLINK_FRAME_ANNOUNCE : UDLINK_FRAME_EAGER);
 	if (ret < 0)
 		return ret;
 	stream->since_bulk = min_t(u32, stream->since_bulk + ret, UDLINK_WIRE_MAX_MTU);

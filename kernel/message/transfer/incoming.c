@@ -5,7 +5,8 @@
 struct udlink_incoming *udlink_incoming_find(struct udlink_stream *stream, u64 serial)
 {
 	return udlink_table_first(&udlink_transfer_of(stream)->incoming, serial,
-				  udlink_peer_slot(&stream->peer), struct udlink_incoming, by_serial);
+				  udlink_peer_slot(&stream->peer), struct udlink_incoming,
+				  by_serial);
 }
 
 /* In these states, a listed message is of no use if the peer has died. */
@@ -164,7 +165,8 @@ int udlink_incoming_create(struct udlink_stream *stream, u64 serial,
 	in = udlink_freelist_get(&transfer->free_incoming);
 	if (!in)
 		return -ENOMEM;
-	if (udlink_envelope_space(envelope) == UDLINK_SPACE_HANDLER && udlink_handlers_get(stream)) {
+	if (udlink_envelope_space(envelope) == UDLINK_SPACE_HANDLER &&
+	    udlink_handlers_get(stream)) {
 		udlink_freelist_put(&transfer->free_incoming, in);
 		return -ENOMEM;
 	}

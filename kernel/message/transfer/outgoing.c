@@ -56,7 +56,8 @@ void udlink_outgoing_start(struct udlink_outgoing *out)
 struct udlink_outgoing *udlink_outgoing_find(struct udlink_stream *stream, u64 serial)
 {
 	return udlink_table_first(&udlink_transfer_of(stream)->outgoing, serial,
-				  udlink_peer_slot(&stream->peer), struct udlink_outgoing, by_serial);
+				  udlink_peer_slot(&stream->peer), struct udlink_outgoing,
+				  by_serial);
 }
 
 void udlink_outgoing_complete(struct udlink_outgoing *out, int status)
@@ -276,7 +277,8 @@ void udlink_outgoing_abort(struct udlink_outgoing *out, int error)
 		return;
 	}
 	if (out->send->buffer.pieces)
-		udlink_transfer_of(stream)->mover->ops->withdraw(&stream->mover, &out->send->buffer);
+		udlink_transfer_of(stream)->mover->ops->withdraw(&stream->mover,
+								 &out->send->buffer);
 	udlink_outgoing_withdraw(out, error);
 }
 

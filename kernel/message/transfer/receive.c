@@ -41,8 +41,9 @@ int udlink_receive_cancel(struct udlink_transfer *transfer, struct udlink_receiv
 static struct udlink_receive *udlink_receive_find(struct udlink_transfer *transfer,
 						  const struct udlink_incoming *in)
 {
-	struct udlink_posted *posted = udlink_match_find_posted(&transfer->match, &in->unexpected.key);
+	struct udlink_posted *posted;
 
+	posted = udlink_match_find_posted(&transfer->match, &in->unexpected.key);
 	return posted ? container_of(posted, struct udlink_receive, posted) : NULL;
 }
 

@@ -137,7 +137,9 @@ static int udlink_stream_write(struct udlink_peer *peer, struct udlink_frame *fr
 	if (frame->type == UDLINK_FRAME_GRANT) {
 		udlink_write_grant(udlink_stream_of(peer), control, wire);
 	} else if (frame->type == UDLINK_FRAME_CREDIT) {
-		credit->frame = (struct udlink_wire_frame) { frame->type, 0, cpu_to_be16(frame->size) };
+		credit->frame = (struct udlink_wire_frame) {
+			frame->type, 0, cpu_to_be16(frame->size)
+		};
 		udlink_credit_write(peer, credit);
 	} else if (udlink_wire_about_channel(frame->type)) {
 		*(struct udlink_wire_channel *)wire = control->channel;
@@ -169,7 +171,8 @@ static struct udlink_stream *udlink_mover_stream(struct udlink_mover_peer *peer)
 	return container_of(peer, struct udlink_stream, mover);
 }
 
-static bool udlink_mover_path(struct udlink_mover_peer *mover, u32 id, struct udlink_mover_path *info)
+static bool udlink_mover_path(struct udlink_mover_peer *mover, u32 id,
+			      struct udlink_mover_path *info)
 {
 	struct udlink_stream *stream = udlink_mover_stream(mover);
 	struct udlink_peer *peer = &stream->peer;
@@ -182,7 +185,8 @@ static bool udlink_mover_path(struct udlink_mover_peer *mover, u32 id, struct ud
 		.mtu = min(peer->tx_mtu, peer->rx_mtu),
 		.since_loss = path->had_loss ? path->next_number - path->last_lost : U32_MAX,
 		.rail = path->rail,
-		.usable = udlink_path_usable(peer, path) && !peer->reliable->closing && !stream->shut,
+		.usable = udlink_path_usable(peer, path) && !peer->reliable->closing &&
+			  !stream->shut,
 		.live = path->live,
 		.peer_has_rc = peer->has_rc,
 	};

@@ -445,9 +445,8 @@ void udlink_sends_carry_over(struct udlink_stream *stream, const u32 *mark);
  * For the host: a send that fits a packet, needs no answer and can be admitted at once,
  * or NULL. The host fills in its envelope, silent and user_data.
  */
-static __always_inline struct udlink_outgoing *udlink_outgoing_plain(struct udlink_transfer *transfer,
-								     struct udlink_stream *stream,
-								     u32 length)
+static __always_inline struct udlink_outgoing *
+udlink_outgoing_plain(struct udlink_transfer *transfer, struct udlink_stream *stream, u32 length)
 {
 	u32 size = sizeof(struct udlink_wire_header) + sizeof(struct udlink_wire_eager) + length;
 	u32 charge = udlink_wire_charge(length);
