@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A fixture with a client and a server, for tests that hold on every kind of QP. */
-#ifndef MAD_LANES_H
-#define MAD_LANES_H
+#ifndef MAD_PAIR_H
+#define MAD_PAIR_H
 
 #include "kselftest_harness.h"
 #include "support/support.h"

@@ -144,7 +144,7 @@ static void umad_asks(uint8_t mgmt_class, size_t len, int count)
 	}
 }
 
-TEST(libibumad_answers_udlink_on_each_lane_and_family)
+TEST(libibumad_answers_udlink_on_each_qp_and_family)
 {
 	udlink_asks(0, AF_INET6, UMAD_VERSION, UDLINK_MAD_SIZE, 20);
 	udlink_asks(0, AF_INET, UMAD_VERSION, UDLINK_MAD_SIZE, 20);

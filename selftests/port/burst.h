@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Bursts of MADs to new destinations, on each lane, through a fresh module. */
+/* Bursts of MADs to new destinations, on each kind of QP, through a fresh module. */
 #ifndef PORT_BURST_H
 #define PORT_BURST_H
 
