@@ -9,7 +9,7 @@ stand_in() {
 	mkdir -p "$1"/include/{linux,rdma}
 	sed -En "s|^0x\w+(\s\w+\s)(drivers/infiniband/core/ib_core)|$3\1/ofed/\2|p" "$2/Module.symvers" >"$1/Module.symvers"
 	printf '#define STAND_IN_TREE "%s"\n#include_next <rdma/ib_verbs.h>\n' "$3" >"$1/include/rdma/ib_verbs.h"
-	echo '#define STAND_IN_COMPAT' >"$1/include/linux/compat-2.6.h"
+	printf '#define STAND_IN_COMPAT\n#include <linux/module.h>\n' >"$1/include/linux/compat-2.6.h"
 }
 
 # wanted_version MODULE: that of ib_core.
