@@ -191,6 +191,7 @@ static int udlink_ep_alloc_rails(struct udlink_ep *ep, struct udlink_port *const
 		rail->owner = ep;
 		rail->owner_id = ep->id;
 		rail->pkey = setup->pkey;
+		rail->among_equals = !ep->ops->management;
 		rail->gid_index = setup->flags & UDLINK_SETUP_GID_INDEX ? setup->gid_index : -1;
 		rail->index = ep->nr_rails;
 		udlink_rail_init(rail);

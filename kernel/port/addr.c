@@ -7,7 +7,6 @@
 
 #define UDLINK_ADDR_FLAGS	(UDLINK_ADDR_GRH | UDLINK_ADDR_GID_INDEX | UDLINK_ADDR_PKEY_INDEX)
 #define UDLINK_MAX_PATH_BITS	0x7f
-#define UDLINK_PKEY_FULL_MEMBER	0x8000
 
 static bool udlink_addr_has_grh(const struct udlink_port *port, const struct udlink_addr *addr)
 {
@@ -138,7 +137,7 @@ void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const
 		addr->lid = wc->slid;
 		addr->path_bits = wc->dlid_path_bits & UDLINK_MAX_PATH_BITS;
 	}
-	if (!grh || !(wc->wc_flags & IB_WC_GRH))
+	if (!grh || !udlink_wc_has_grh(port, wc))
 		return;
 
 	network = udlink_wc_network(port, wc, hdr);

@@ -59,5 +59,10 @@ bool udlink_cq_arm(struct udlink_cq *cq)
 	/* Before the verb, since the interrupt may come at once. */
 	smp_store_mb(cq->armed, true);
 	udlink_count(&cq->rail->tally, UDLINK_C_CQ_REARMS);
-	return ib_req_notify_cq(cq->ibcq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS);
+	if (ib_req_notify_cq(cq->ibcq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) <= 0)
+		return false;
+
+	/* bnxt_re does not arm a CQ that holds completions. */
+	WRITE_ONCE(cq->armed, false);
+	return true;
 }

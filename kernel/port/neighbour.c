@@ -58,6 +58,8 @@ void udlink_neighbour_next_hop(const struct ib_gid_attr *sgid, const union ib_gi
 
 	if (neigh) {
 		udlink_neighbour_gid(neigh, hop);
+		/* An adapter's packets bypass the stack, so nothing else probes a stale entry. */
+		neigh_event_send(neigh, NULL);
 		neigh_release(neigh);
 	}
 	dst_release(dst);

@@ -393,6 +393,8 @@ void udlink_debugfs_remove(struct udlink_port *port);
 /* Completions taken from one source before the others get their turn. */
 #define UDLINK_POLL_BUDGET	64
 
+#define UDLINK_PKEY_FULL_MEMBER	0x8000
+
 struct udlink_qp;
 struct udlink_rail;
 
@@ -414,6 +416,7 @@ struct udlink_rail {
 	u16 pkey;			/* 0 until attached, for the default */
 	s16 gid_index;			/* negative: as the route says */
 	u8 index;
+	bool among_equals;		/* its peers are hosts like ours, not a manager */
 	struct udlink_tally tally;
 
 	bool attached;
@@ -492,6 +495,12 @@ enum udlink_family {
 	UDLINK_FAMILY_IPV6,		/* RoCE v1 too */
 };
 
+/* Every RoCE packet has one, and bnxt_re says so only on QP1. */
+static inline bool udlink_wc_has_grh(const struct udlink_port *port, const struct ib_wc *wc)
+{
+	return port->roce || wc->wc_flags & IB_WC_GRH;
+}
+
 static inline enum rdma_network_type udlink_wc_network(const struct udlink_port *port,
 						       const struct ib_wc *wc,
 						       const union rdma_network_hdr *hdr)
@@ -537,8 +546,8 @@ static inline int udlink_cq_fetch(struct udlink_cq *cq)
 
 /* Takes at most @budget completions, and kicks the owner if it used that up. */
 unsigned int udlink_cq_poll(struct udlink_cq *cq, unsigned int budget);
-/* Returns whether the owner must poll once more, for what came too early to interrupt. */
-bool udlink_cq_arm(struct udlink_cq *cq);
+/* True if something came too early to interrupt. The owner must then poll, and arm again. */
+bool __must_check udlink_cq_arm(struct udlink_cq *cq);
 
 /*
  * A route is an address that its owner sends to often. While it is in use it has

@@ -5,7 +5,22 @@
 
 #define UDLINK_LEASES_KEPT	256
 
-/* The default partition, or the first where the port is no member of that. */
+/* Two limited members cannot reach each other. Returns @otherwise if all are limited. */
+static int udlink_rail_full_membership(const struct udlink_port *port, int otherwise)
+{
+	int index;
+	u16 pkey;
+
+	if (!ib_get_cached_pkey(port->ibdev, port->num, otherwise, &pkey) &&
+	    pkey == IB_DEFAULT_PKEY_FULL)
+		return otherwise;
+	for (index = 0; !ib_get_cached_pkey(port->ibdev, port->num, index, &pkey); index++)
+		if (pkey > UDLINK_PKEY_FULL_MEMBER)
+			return index;
+	return otherwise;
+}
+
+/* Unless the owner names one: the default partition, or the first where the port lacks that. */
 static int udlink_rail_choose_pkey(struct udlink_rail *rail)
 {
 	int index = udlink_rail_find_pkey(rail, rail->pkey ?: IB_DEFAULT_PKEY_FULL);
@@ -14,6 +29,8 @@ static int udlink_rail_choose_pkey(struct udlink_rail *rail)
 		return index;
 
 	rail->pkey_index = max(index, 0);
+	if (!rail->pkey && rail->among_equals)
+		rail->pkey_index = udlink_rail_full_membership(rail->port, rail->pkey_index);
 	if (ib_get_cached_pkey(rail->port->ibdev, rail->port->num, rail->pkey_index, &rail->pkey))
 		return -ENOKEY;
 	return 0;

@@ -60,10 +60,10 @@ static __always_inline void udlink_qp_identify(struct udlink_qp *qp, const struc
 	from->wc = wc;
 	from->grh = hdr;
 	from->qpn = wc->src_qp;
-	from->gid = wc->wc_flags & IB_WC_GRH ? hdr->ibgrh.sgid.raw : NULL;
+	from->gid = udlink_wc_has_grh(port, wc) ? hdr->ibgrh.sgid.raw : NULL;
 	if (!port->roce) {
 		from->lid = wc->slid;
-	} else if (from->gid && udlink_wc_network(port, wc, hdr) == RDMA_NETWORK_IPV4) {
+	} else if (udlink_wc_network(port, wc, hdr) == RDMA_NETWORK_IPV4) {
 		qp->source_ipv4.s6_addr32[3] = hdr->roce4grh.saddr;
 		from->gid = qp->source_ipv4.s6_addr;
 		from->family = UDLINK_FAMILY_IPV4;

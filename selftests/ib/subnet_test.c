@@ -4,6 +4,7 @@
 #include "rig.h"
 
 #define DEFAULT 0xffff
+#define DEFAULT_LIMITED 0x7fff
 #define BLUE 0x8005
 #define BLUE_LIMITED 0x0005
 
@@ -57,15 +58,22 @@ static bool has_pkey(const struct test_port *port, int index, uint16_t pkey)
 		       NULL, 0) == pkey;
 }
 
-static void set_pkeys(const struct managed *managed, uint16_t second, uint16_t third)
+static void set_table(const struct managed *managed, uint16_t first, uint16_t second,
+		      uint16_t third)
 {
 	struct umad_smp set = smp_make(UMAD_METHOD_SET, UMAD_SM_ATTR_PKEY_TABLE, "");
-	const __be16 table[] = { htobe16(DEFAULT), htobe16(second), htobe16(third) };
+	const __be16 table[] = { htobe16(first), htobe16(second), htobe16(third) };
 	const struct test_port *port = &managed->port;
 
 	memcpy(set.data, table, sizeof(table));
 	smp_call(managed->manager, set);
-	REQUIRE(EVENTUALLY(has_pkey(port, 1, second) && has_pkey(port, 2, third)));
+	REQUIRE(EVENTUALLY(has_pkey(port, 0, first) && has_pkey(port, 1, second) &&
+			   has_pkey(port, 2, third)));
+}
+
+static void set_pkeys(const struct managed *managed, uint16_t second, uint16_t third)
+{
+	set_table(managed, DEFAULT, second, third);
 }
 
 static bool opens_in(const struct managed *managed, uint16_t pkey)
@@ -226,6 +234,36 @@ TEST_F(subnet, a_second_partition_carries_traffic_whatever_its_index)
 	flow.to.flags = UDLINK_ADDR_PKEY_INDEX;
 	flow.to.pkey_index = 1000;
 	EXPECT_EQ(-ENOKEY, flow_status(&flow, &flow.to));
+}
+
+static uint16_t default_pkey(const struct managed *managed, enum udlink_service service)
+{
+	struct udlink_options options = options_for(&managed->port);
+	struct udlink_endpoint *endpoint;
+	struct udlink_endpoint_info info;
+
+	MUST(udlink_open(service, &options, &endpoint));
+	MUST(udlink_query(endpoint, &info, sizeof(info)));
+	udlink_close(endpoint);
+	return info.pkey;
+}
+
+TEST_F(subnet, data_leaves_a_limited_default_partition_to_management)
+{
+	set_table(&self->near, DEFAULT_LIMITED, 0x0006, BLUE);
+	set_table(&self->far, DEFAULT_LIMITED, BLUE, 0);
+	REQUIRE(EVENTUALLY(default_pkey(&self->near, UDLINK_SERVICE_MAD) == DEFAULT_LIMITED &&
+			   default_pkey(&self->far, UDLINK_SERVICE_MAD) == DEFAULT_LIMITED));
+	EXPECT_EQ(BLUE, default_pkey(&self->near, UDLINK_SERVICE_MESSAGE));
+
+	if (variant->kind == DATAGRAMS) {
+		struct flow flow = flow_open(DATAGRAMS, 0);
+
+		EXPECT_EQ(BLUE, flow_round_trip(&flow).pkey);
+	}
+
+	set_table(&self->near, BLUE, DEFAULT, 0);
+	EXPECT_TRUE(EVENTUALLY(default_pkey(&self->near, UDLINK_SERVICE_MESSAGE) == DEFAULT));
 }
 
 TEST_F(subnet, an_endpoint_follows_its_partition_as_it_moves_goes_and_returns)

@@ -33,6 +33,12 @@ static struct ib_sge udlink_notice_sge(const struct udlink_verbs *verbs, u32 ind
 	};
 }
 
+static void udlink_queues_arm(struct udlink_verbs *verbs)
+{
+	if (udlink_cq_arm(&verbs->cq))
+		udlink_rail_kick(verbs->rail);
+}
+
 /* After a failure too, udlink_queues_destroy() undoes what was done. */
 int udlink_queues_create(struct udlink_verbs *verbs)
 {
@@ -55,7 +61,7 @@ int udlink_queues_create(struct udlink_verbs *verbs)
 		verbs->cq.ibcq = NULL;
 		return -ENOMEM;
 	}
-	udlink_cq_arm(&verbs->cq);
+	udlink_queues_arm(verbs);
 	return 0;
 }
 
@@ -152,7 +158,7 @@ static const struct ib_wc *udlink_queues_next(struct udlink_verbs *verbs)
 		if (!verbs->draining) {
 			if (READ_ONCE(verbs->cq.armed))
 				return NULL;
-			udlink_cq_arm(&verbs->cq);
+			udlink_queues_arm(verbs);
 		}
 		verbs->taken = 0;
 		verbs->polled = max(udlink_cq_fetch(&verbs->cq), 0);

@@ -149,7 +149,10 @@ static int vhca_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 	return n;
 }
 
-/* Completions that are already queued raise no interrupt. */
+/*
+ * Completions that are already queued raise no interrupt. As in bnxt_re_req_notify_cq(),
+ * a CQ that reports them is not armed.
+ */
 static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 {
 	struct vhca_port *port = to_vhca_port(ibcq->device);
@@ -161,10 +164,10 @@ static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify
 		return -EOPNOTSUPP;
 
 	spin_lock_irqsave(&port->lock, flags);
-	cq->armed = true;
-	missed = cq->head != cq->tail;
+	missed = notify & IB_CQ_REPORT_MISSED_EVENTS && cq->head != cq->tail;
+	cq->armed |= !missed;
 	spin_unlock_irqrestore(&port->lock, flags);
-	return missed && (notify & IB_CQ_REPORT_MISSED_EVENTS);
+	return missed;
 }
 
 const struct ib_device_ops vhca_cq_ops = {
