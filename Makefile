@@ -4,7 +4,9 @@
 # make packages   install the Debian packages that this needs
 # make install    see tools/packaging/targets.mk, also for "make deb" and "make rpm"
 # make demo       two guests exchange MADs and datagrams
-# make test       the tests; T=FOLDER or T=FOLDER/NAME picks some, KERNEL= a kernel
+# make check      the tests that need no guest
+# make test       the tests on 6.12; T=FOLDER or T=FOLDER/NAME picks some, KERNEL= a kernel
+# make test-rest  the other kernels, installing, the fuzzers and the test bed's own tests
 # make test-all   every test on every kernel
 # make test-NAME  a long suite; "make list-tests" names them
 # make lint       the linters; FILES= picks some files
@@ -19,7 +21,7 @@ export UDLINK_BUILD
 # Each kernel keeps its own objects.
 module_tree = $(UDLINK_BUILD)/module/$(firstword $(shell realpath $(KDIR) | cksum))
 
-.PHONY: all user module packages demo test test-all list-tests lint clean
+.PHONY: all user module packages demo check test test-all list-tests lint clean
 .NOTPARALLEL:
 
 all: user module
@@ -44,6 +46,9 @@ demo:
 	@UDLINK_VM_TARGETS="all selftests/demo" selftests/vm/run --nodes 2 --no-load --label -- selftests/demo/demo.sh
 
 run_tests = selftests/runner/run $(KERNEL:%=--kernel %)
+
+check:
+	@$(run_tests) --host $(T)
 
 test:
 	@$(run_tests) $(T)

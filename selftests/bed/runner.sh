@@ -46,6 +46,10 @@ END
 check "one test runs alone" run sample/quick
 check "a suite runs alone" run --suite slow
 check_equal "a suite is left out by default" "1 passed, 1 failed" "$(run | tail -n 1)"
+echo "guest also=6.1 -- true" >>"$work/sample/tests"
+check_equal "guests can be left out" "1 passed, 1 failed" "$(run --host | tail -n 1)"
+check_equal "a further kernel belongs to the rest" "test test-rest" \
+	"$(run --list sample/guest | awk '{ print $NF }' | xargs)"
 check_fails "an unknown test is refused" "no test matches" run sample/missing
 echo "one bed=moon -- true" >"$work/sample/tests"
 check_fails "a bad manifest is refused" "bad setting 'bed=moon'" run

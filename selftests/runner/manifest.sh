@@ -33,6 +33,7 @@ parse_settings() {
 # is_due KERNEL: whether this run wants the test in $setting on KERNEL.
 is_due() {
 	[[ ! $only_kernel || $only_kernel == "$1" ]] || return
+	[[ ! $only_host || ${setting[bed]} == host ]] || return
 	if [[ ${setting[bed]} == host ]]; then
 		[[ $1 == 6.12 ]]
 	elif [[ ${setting[only]} ]]; then
@@ -42,11 +43,17 @@ is_due() {
 	fi
 }
 
+# suite_on KERNEL: "make test" leaves the other kernels to "make test-rest".
+suite_on() {
+	job_in=${setting[suite]}
+	[[ $job_in || $1 == 6.12 ]] || job_in=rest
+}
+
 # is_chosen FOLDER/NAME: a test that is named in full runs whatever its suite.
 is_chosen() {
 	local pattern in_suite=
 
-	[[ ${setting[suite]} != "$suite" && ! $list ]] || in_suite=1
+	[[ ${setting[suite]:-rest} != "${suite:-rest}" && ! $list ]] || in_suite=1
 	[[ ${patterns[*]} || ! $in_suite ]] || return 0
 	for pattern in "${patterns[@]}"; do
 		# shellcheck disable=SC2053 # Patterns may hold wildcards.
@@ -71,12 +78,12 @@ add_job() {
 	fi
 	job_name+=("$1") job_kind+=("$kind") job_limit+=("$limit") job_command+=("$command")
 	job_load+=("${setting[load]}") job_topology+=("${setting[topology]}")
-	job_suite+=("${setting[suite]}")
+	job_suite+=("$job_in")
 }
 
 # read_manifest FILE
 read_manifest() {
-	local folder=${1%/tests} line words name kernel bed
+	local folder=${1%/tests} line words name kernel bed job_in
 	local -A setting
 
 	while IFS= read -r line || [[ $line ]]; do
@@ -89,6 +96,9 @@ read_manifest() {
 		is_chosen "$name" || continue
 		for kernel in 6.12 debug 6.1; do
 			is_due $kernel || continue
+			suite_on $kernel
+			# A choice of tests or kernels holds across the two.
+			[[ $job_in == "$suite" || ${patterns[*]}$only_kernel$everywhere$list ]] || continue
 			for bed in ${setting[bed]//,/ }; do
 				add_job "$name" "$command" $kernel "$bed"
 			done
