@@ -25,5 +25,7 @@ add_simulator(udlink_sim SOURCES ${cases} OPTIONS -O1 ${sanitizers})
 
 # The scripts "fast" and "libfuzzer" build these.
 add_simulator(udlink_sim_fast SOURCES ${cases} OPTIONS -O2)
-add_simulator(fuzz_protocol SOURCES fuzz.c OPTIONS -O1 ${sanitizers} -fsanitize=fuzzer)
+# Clang objects to adding 0 to NULL, which the kernel allows.
+add_simulator(fuzz_protocol SOURCES fuzz.c
+  OPTIONS -O1 -w ${sanitizers} -fsanitize=fuzzer -fno-sanitize=pointer-overflow)
 set_target_properties(udlink_sim_fast fuzz_protocol PROPERTIES EXCLUDE_FROM_ALL ON)

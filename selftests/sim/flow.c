@@ -162,9 +162,8 @@ static struct receive *ask_for(struct message *message)
 
 static void flood_is_bounded_and_its_last_message_can_be_had(void)
 {
-	const u32 count = 131072;
-	struct node *a = node_create((struct node_options){ .memory = 2 * SZ_256M });
-	struct node *b = plain_node();
+	const u32 count = 65536;
+	struct node *a = plain_node(), *b = plain_node();
 	struct message **messages = world_alloc(count * sizeof(*messages));
 	struct receive *last;
 

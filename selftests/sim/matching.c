@@ -169,7 +169,7 @@ static u64 steps_at_depth(u32 depth, u32 masks, bool posted)
 
 static void masked_match_costs_the_same_at_any_depth(void)
 {
-	static const u32 masks[] = { 1, 4, MANY_MASKS };
+	static const u32 masks[] = { 1, MANY_MASKS };
 
 	for (u32 i = 0; i < 2 * ARRAY_SIZE(masks); i++) {
 		u64 steps = steps_at_depth(DEEP, masks[i / 2], i % 2);

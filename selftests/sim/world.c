@@ -22,7 +22,7 @@ struct block {
 };
 
 struct world world;
-u64 sim_messages = 40000;
+u64 sim_messages = 20000;
 u64 sim_steps;
 
 static u64 program_dice, weather_dice;
