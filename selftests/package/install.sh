@@ -66,6 +66,7 @@ completions() {
 check_equal "bash completes commands" "stat serve sweep" "$(completions s)"
 check_equal "options" "--timeout --tries" "$(completions sweep --t | sed 's/--thresholds //')"
 check_equal "and choices" "mad msg" "$(completions ping -m m)"
+check_equal "of counters too" "errors" "$(completions sweep --counters e)"
 
 check "the man pages are well formed" mandoc -Tlint -Wwarning "$prefix"/share/man/*/*
 read -ra words < <(for command in $(completions ''); do

@@ -55,7 +55,7 @@ plant big 65 PortCounters.SymbolErrorCounter=13
 broken=(udlink sweep -d vhca0 --timeout 3 --expect saved.json)
 check "a silent host does not stop it" exits 1 out "${broken[@]}"
 check "every kind of problem is named" holds out '^Swept 5 nodes' \
-	"\"MT4123 ConnectX6\" .* <-> $big port 80: the port is polling" \
+	"\"MT4123 ConnectX6\" .* is missing from big port 80: the port is polling" \
 	"no subnet manager runs; 1 link waits" \
 	"$big port 72 <-> $small port 5: 1x EDR, could be 4x HDR" \
 	"$big port 65 <-> .*: SymbolErrorCounter 13" \

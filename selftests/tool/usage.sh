@@ -12,7 +12,7 @@ refused() {
 
 check_run "--version gives one" 0 '^udlink [0-9]+\.[0-9]+\.[0-9]+$' udlink --version
 check_run "no command gives the usage" 2 'Usage: udlink' udlink
-for command in devices stat serve ping bench sweep run; do
+for command in devices stat serve ping bench sweep route run; do
 	check_run "$command has help" 0 "Usage: udlink $command.*--device" udlink $command --help
 done
 

@@ -27,10 +27,14 @@ _udlink() {
 		[[ ! $prev =~ ^--?[[:alpha:]-]+$ ]] || option=$(grep -E -- "^  (-.,)?${prev}[ ,]" <<<"$help")
 		case ${option-} in
 		*' DEVICE'*) words=$(_udlink_ports) ;;
+		*' COUNTERS'*) words='all none errors congestion traffic' ;;
 		*' FILE'*) compopt -o default && return ;;
 		*'{'*'}'*) words=${option#*\{} && words=${words%%\}*} && words=${words//,/ } ;;
 		*' N '* | *' NODE'* | *' SECONDS'* | *' BYTES'* | *' PERCENT'*) return ;;
-		*) words=$(sed -n 's/^  \(-.,\)\?\(--[a-z-]*\).*/\2/p' <<<"$help") ;;
+		*)
+			[[ ${COMP_WORDS[1]} != compare || $cur == -* ]] || { compopt -o default && return; }
+			words=$(sed -n 's/^  \(-.,\)\?\(--[a-z-]*\).*/\2/p' <<<"$help")
+			;;
 		esac
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$cur")

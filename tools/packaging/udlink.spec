@@ -14,7 +14,7 @@ License:        GPL-2.0-only OR BSD-2-Clause
 Source0:        udlink-%{version}.tar
 BuildRequires:  cmake >= 3.20, ninja-build, gcc-c++, pkgconfig
 BuildRequires:  cli11-devel, fmt-devel, json-devel, libfabric-devel >= 1.17, libnl3-devel, libunistring-devel
-BuildRequires:  rdma-core-devel
+BuildRequires:  libcsv-devel, rdma-core-devel
 
 %description
 udlink is a kernel module and a thin library that carry management datagrams,
@@ -119,6 +119,7 @@ dkms remove -m udlink -v %{version} --all || :
 %{_bindir}/udlink
 %{_prefix}/lib/systemd/system/udlink-sweep.service
 %{_datadir}/bash-completion/completions/udlink
+%{_datadir}/udlink
 %{_mandir}/man1/udlink.1*
 %dir %{_docdir}/udlink
 %{_docdir}/udlink/*.*

@@ -15,14 +15,15 @@ add_executable(udlink_tool
   echo.cpp
   holders.cpp
   json.cpp
+  lid_finder.cpp
   main.cpp
   ping.cpp
   pinger.cpp
   rounds.cpp
+  route.cpp
   run.cpp
   serve.cpp
   stat.cpp
-  subnet.cpp
   targets.cpp)
 set_target_properties(udlink_tool PROPERTIES OUTPUT_NAME udlink)
 target_include_directories(udlink_tool PRIVATE .)

@@ -47,6 +47,21 @@ Json or_null(const std::optional<Latency> &time)
             {"p99", time->p99}, {"max", time->max}};
 }
 
+Json place_json(const sweep::Place &place)
+{
+    return {{"guid", sweep::guid_text(place.node)}, {"port", place.port}, {"name", place.name}};
+}
+
+Json side_json(const Hop::Side &side)
+{
+    Json all = place_json(side.place);
+    all["counters"] = nullptr;
+    for (size_t i = 0; i < sweep::counter_count; i++)
+        if (side.errors.present[i])
+            all["counters"][std::string(sweep::counter_kinds[i].name())] = side.errors.values[i];
+    return all;
+}
+
 } // namespace
 
 std::string to_json(const std::vector<PortReport> &reports, const Holders &holders)
@@ -128,6 +143,26 @@ std::string to_json(const BenchReport &report)
                         {"latency_us", or_null(row.latency)},
                         {"error", or_null(row.error)}});
     return document(about(report.port, {{"target", printable(report.target)}, {"rows", rows}}));
+}
+
+std::string to_json(const RouteReport &report)
+{
+    Json routes = Json::array();
+    for (const Route &route : report.routes) {
+        Json hops = Json::array();
+        for (const Hop &hop : route.hops)
+            hops.push_back(
+                {{"out", side_json(hop.out)},
+                 {"in", side_json(hop.in)},
+                 {"rate", {{"width", hop.rate.lanes()}, {"speed", hop.rate.speed_name()}}},
+                 {"problems", hop.problems}});
+        routes.push_back({{"from", place_json(route.from)},
+                          {"to", place_json(route.to)},
+                          {"lid", route.lid},
+                          {"hops", hops},
+                          {"error", or_null(route.error)}});
+    }
+    return document({{"subnet", report.subnet}, {"adaptive", report.adaptive}, {"routes", routes}});
 }
 
 } // namespace udlink::tool

@@ -5,6 +5,7 @@
 #include "bench.hpp"
 #include "devices.hpp"
 #include "ping.hpp"
+#include "route.hpp"
 #include "serve.hpp"
 #include "stat.hpp"
 
@@ -15,5 +16,6 @@ namespace udlink::tool {
 [[nodiscard]] std::string to_json(const ServeReport &report);
 [[nodiscard]] std::string to_json(const PingReport &report);
 [[nodiscard]] std::string to_json(const BenchReport &report);
+[[nodiscard]] std::string to_json(const RouteReport &report);
 
 } // namespace udlink::tool

@@ -9,6 +9,7 @@
 #include "bench.hpp"
 #include "devices.hpp"
 #include "ping.hpp"
+#include "route.hpp"
 #include "run.hpp"
 #include "serve.hpp"
 #include "stat.hpp"
@@ -77,6 +78,12 @@ CLI::Option *add_json(CLI::App &app, bool &json)
     return app.add_flag("--json", json, "Print JSON");
 }
 
+CLI::Option *add_file(CLI::App &app, const char *names, std::string &path, const char *help)
+{
+    const auto named = [](const std::string &text) { return text.empty() ? "no name" : ""; };
+    return app.add_option(names, path, help)->type_name("FILE")->check(named);
+}
+
 void add_devices(CLI::App &parent, Action &action)
 {
     auto [app, options] = add_subcommand(parent, action, "devices", devices,
@@ -125,8 +132,7 @@ void add_ping(CLI::App &parent, Action &action)
     add_choice(app, "--format", options.format, {"text", "json", "prometheus"},
                "How to print the result")
         ->excludes(add_json(app, options.json));
-    app.add_option("-o,--output", options.output, "Replace this file with the result, atomically")
-        ->type_name("FILE");
+    add_file(app, "-o,--output", options.output, "Replace this file with the result, atomically");
     add_choice(app, "-m,--mode", options.mode, {"mad", "dgram", "msg"},
                "What to send; all but mad need 'udlink serve' on the target");
     add_number(app, "-c,--count", options.count, 0, UINT32_MAX, "N",
@@ -165,26 +171,35 @@ void add_sweep_limits(CLI::App &app, sweep::Limits &limits)
                "Queries of either kind in flight to one node");
 }
 
+void add_site_files(CLI::App &app, sweep::SweepOptions &options)
+{
+    add_file(app, "--thresholds", options.thresholds, "Error thresholds, as for ibqueryerrors");
+    add_file(app, "--node-name-map", options.node_name_map, "Names of nodes, as for ibnetdiscover");
+}
+
 void add_sweep(CLI::App &parent, Action &action)
 {
     auto [app, options] =
         add_subcommand(parent, action, "sweep", sweep::run_sweep,
                        "Check the links, managers, routes and counters of whole subnets");
-    const auto add_file = [&app = app](const char *names, std::string &path, const char *help) {
-        const auto named = [](const std::string &text) { return text.empty() ? "no name" : ""; };
-        return app.add_option(names, path, help)->type_name("FILE")->check(named);
-    };
     add_choice(app, "--format", options.format, sweep::format_names(), "How to print the report")
         ->excludes(add_json(app, options.json));
+    app.add_option("--counters", options.counters,
+                   "For Prometheus: all, none, errors, congestion, traffic, or names, with commas")
+        ->type_name("COUNTERS")
+        ->delimiter(',')
+        ->allow_extra_args(false);
     app.add_flag("--no-fold", options.no_fold, "In a picture, give every node its own box");
-    add_file("-o,--output", options.output, "Replace this file with the report, atomically");
-    add_file("--expect", options.expect, "Name the links missing since this JSON report");
-    CLI::Option *from = add_file("--from", options.from, "Judge this JSON report, with no adapter")
-                            ->excludes("--device");
+    add_file(app, "-o,--output", options.output, "Replace this file with the report, atomically");
+    add_file(app, "--expect", options.expect,
+             "Check the cabling against this CSV, ibnetdiscover output or JSON report");
+    CLI::Option *from =
+        add_file(app, "--from", options.from, "Judge this JSON report, with no adapter")
+            ->excludes("--device");
     CLI::Option *since =
-        add_file("--since", options.since, "Take this JSON report for the sweep before");
+        add_file(app, "--since", options.since, "Take this JSON report for the sweep before");
     CLI::Option *state =
-        add_file("--state", options.state, "Remember lost links and counters in this file")
+        add_file(app, "--state", options.state, "Remember lost links and counters in this file")
             ->excludes(since);
     app.add_flag("--accept", options.accept,
                  "Do not sweep, but accept what --state has as lost or down")
@@ -194,9 +209,8 @@ void add_sweep(CLI::App &parent, Action &action)
         ->type_name("NODE[:PORT]")
         ->allow_extra_args(false);
     app.add_flag("--no-routes", options.no_routes, "Do not read the forwarding tables");
-    add_file("--thresholds", options.thresholds, "Error thresholds, as for ibqueryerrors");
-    add_file("--node-name-map", options.node_name_map, "Names of nodes, as for ibnetdiscover");
-    add_file("--m-key-file", options.m_key_file, "The fabric's M_Key, or OpenSM's guid2mkey");
+    add_site_files(app, options);
+    add_file(app, "--m-key-file", options.m_key_file, "The fabric's M_Key, or OpenSM's guid2mkey");
     CLI::Option *interval = add_number(app, "-i,--interval", options.interval, 0.01, one_day,
                                        "SECONDS", "Repeat, and show what changed");
     interval->default_str("")->excludes(from);
@@ -205,6 +219,34 @@ void add_sweep(CLI::App &parent, Action &action)
         ->needs(interval);
     add_sweep_limits(app, options.limits);
     app.footer("Exit status: 0 healthy, 1 problems found, 2 could not run.");
+}
+
+void add_compare(CLI::App &parent, Action &action)
+{
+    auto [app, options] = add_subcommand(parent, action, "compare", sweep::compare_sweeps,
+                                         "Tell what changed between two saved sweeps");
+    app.remove_option(app.get_option("--device"));
+    add_choice(app, "--format", options.format, sweep::format_names(), "How to print the report")
+        ->excludes(add_json(app, options.json));
+    add_site_files(app, options);
+    add_file(app, "OLD", options.since, "What 'udlink sweep --json' printed")->required();
+    add_file(app, "NEW", options.from, "What it printed later")->required();
+}
+
+void add_route(CLI::App &parent, Action &action)
+{
+    auto [app, options] = add_subcommand(parent, action, "route", route,
+                                         "Show the hops between two nodes, with their errors");
+    add_json(app, options.json);
+    add_file(app, "--from", options.from, "Use this JSON report, and no adapter")
+        ->excludes("--device");
+    add_site_files(app, options);
+    add_file(app, "--m-key-file", options.m_key_file, "The fabric's M_Key, or OpenSM's guid2mkey");
+    add_sweep_limits(app, options.limits);
+    app.add_option("A", options.source, "A node's name, a GUID or lid:N")
+        ->type_name("")
+        ->required();
+    app.add_option("B", options.destination, "Another")->type_name("")->required();
 }
 
 // Cuts "run ... -- COMMAND..." short, since CLI11 would split an argument such as "[a,b]".
@@ -244,6 +286,8 @@ int run_command_line(int argc, char **argv)
     add_ping(app, action);
     add_bench(app, action);
     add_sweep(app, action);
+    add_compare(app, action);
+    add_route(app, action);
     add_run(app, action, take_command(argc, argv));
 
     try {

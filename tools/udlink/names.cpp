@@ -86,6 +86,9 @@ void Directory::add(const Entry &entry)
         const std::string name = folded(host_name(text, entry.is_switch));
         by_text_[host].emplace(name, entry.guid);
         by_text_[short_host].emplace(without_domain(name), entry.guid);
+        if (!entry.is_switch && name != without_domain(name))
+            by_text_[short_host].emplace(without_domain(name) + folded(text).substr(name.size()),
+                                         entry.guid);
     }
 }
 

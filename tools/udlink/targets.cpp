@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "echo.hpp"
+#include "lid_finder.hpp"
 #include "progress.hpp"
-#include "subnet.hpp"
 
 namespace udlink::tool {
 namespace {
@@ -48,10 +48,10 @@ private:
 
         const std::string place = text.substr(0, text.find(','));
         if (!is_address(place)) {
-            if (!subnet_)
-                subnet_.emplace(port_, timeout_);
+            if (!lids_)
+                lids_.emplace(port_, timeout_);
             return endpoint_.resolve(
-                fmt::format("lid:{}{}", subnet_->lid_of(place), text.substr(place.size())));
+                fmt::format("lid:{}{}", lids_->lid_of(place), text.substr(place.size())));
         }
         try {
             return endpoint_.resolve(text);
@@ -64,7 +64,7 @@ private:
     DatagramEndpoint endpoint_;
     PortInfo port_;
     double timeout_;
-    std::optional<Subnet> subnet_;
+    std::optional<LidFinder> lids_;
 };
 
 } // namespace

@@ -5,9 +5,11 @@
 #include "../command.hpp"
 #include "files.hpp"
 #include "gather/local_ports.hpp"
+#include "input/plan_files.hpp"
 #include "input/saved_sweep.hpp"
 #include "input/site_files.hpp"
 #include "judge/judge.hpp"
+#include "names.hpp"
 #include "print/formats.hpp"
 #include "progress.hpp"
 #include "state.hpp"
@@ -28,6 +30,32 @@ constexpr const char *site_thresholds = "/etc/infiniband-diags/error_thresholds"
 
 struct Interrupted {};
 
+// By a group's name, or by its own as perfquery or a metric has it.
+CounterSet counters_named(const std::vector<std::string> &names)
+{
+    constexpr std::string_view groups[] = {"errors", "congestion", "traffic", "traffic"};
+    CounterSet chosen;
+
+    for (const std::string &name : names) {
+        const std::string plain = folded(name);
+        CounterSet named;
+
+        for (size_t i = 0; i < counter_count; ++i) {
+            const CounterKind &kind = counter_kinds[i];
+
+            named[i] = plain == "all" || plain == groups[size_t(kind.measures)] ||
+                       plain == kind.metric || plain == folded(kind.name());
+        }
+        if (named.none() && plain != "none")
+            throw std::runtime_error(fmt::format(
+                "'{}' is no counter; give all, none, errors, congestion, traffic, or a name such "
+                "as SymbolErrorCounter",
+                name));
+        chosen |= named;
+    }
+    return chosen;
+}
+
 struct Format {
     std::string_view name;
     bool shows_traffic;
@@ -38,11 +66,17 @@ constexpr Format formats[] = {
     {"text", false, [](const Report &report, const SweepOptions &) { return format_text(report); }},
     {"json", true, [](const Report &report, const SweepOptions &) { return format_json(report); }},
     {"prometheus", true,
-     [](const Report &report, const SweepOptions &) { return format_prometheus(report); }},
+     [](const Report &report, const SweepOptions &options) {
+         return format_prometheus(report, counters_named(options.counters));
+     }},
     {"dot", false,
      [](const Report &report, const SweepOptions &options) {
          return format_dot(report, !options.no_fold);
      }},
+    {"html", true, [](const Report &report, const SweepOptions &) { return format_html(report); }},
+    {"csv", false, [](const Report &report, const SweepOptions &) { return format_csv(report); }},
+    {"slurm", false,
+     [](const Report &report, const SweepOptions &) { return format_slurm(report); }},
 };
 
 const Format &format_of(const SweepOptions &options)
@@ -68,7 +102,7 @@ auto load_site_file(const std::string &path, const char *usual_path, Parse parse
 Site load_site(const SweepOptions &options)
 {
     std::vector<std::string> warnings;
-    Site site{.names = load_site_file(options.node_name_map, site_name_map, parse_name_map),
+    Site site{.names = load_name_map(options.node_name_map),
               .thresholds = load_site_file(
                   options.thresholds, site_thresholds,
                   [&](std::string_view file) { return parse_thresholds(file, warnings); }),
@@ -103,6 +137,7 @@ public:
 
     // Returns the exit status.
     int sweep_once();
+    [[nodiscard]] Report judged();
 
 private:
     void load_expected();
@@ -121,6 +156,7 @@ private:
 Sweeper::Sweeper(const SweepOptions &options)
     : options_(options), site_(load_site(options)), keys_(load_keys(options.m_key_file))
 {
+    (void)counters_named(options.counters); // a wrong name is refused before the sweep
     if (!options.expect.empty())
         load_expected();
     if (!options.since.empty()) {
@@ -133,12 +169,10 @@ Sweeper::Sweeper(const SweepOptions &options)
 
 void Sweeper::load_expected()
 {
-    Survey &saved = expected_.emplace(load(options_.expect, parse_saved_sweep));
-
-    accept(saved);
-    for (const Subnet &subnet : saved.subnets)
-        for (const auto &[a, b] : subnet.links())
-            site_.plan.links.push_back({subnet.place(a), subnet.place(b)});
+    site_.plan = load(options_.expect,
+                      [this](std::string_view file) { return parse_plan(file, &expected_); });
+    if (expected_)
+        accept(*expected_);
 }
 
 Survey Sweeper::gather()
@@ -203,14 +237,25 @@ void Sweeper::publish(const Report &report) const
         print(format.render(report, options_));
 }
 
+Report Sweeper::judged()
+{
+    return judge_and_remember(options_.from.empty() ? gather()
+                                                    : load(options_.from, parse_saved_sweep));
+}
+
 int Sweeper::sweep_once()
 {
-    Report report = judge_and_remember(
-        options_.from.empty() ? gather() : load(options_.from, parse_saved_sweep));
+    Report report = judged();
     const int status = report.problems.empty() ? exit_ok : exit_problem;
 
     if (last_)
         report.changes = compare(*last_, report, site_);
+    // The problems have told these already, and in fewer lines.
+    if (!published_ && last_ && options_.since == options_.expect && !report.problems.empty()) {
+        report.changes->links_lost.clear();
+        report.changes->links_gained.clear();
+        report.changes->appeared.clear();
+    }
     publish(report);
     published_ = true;
     last_ = std::move(report);
@@ -246,6 +291,24 @@ std::vector<std::string> format_names()
     for (const Format &format : formats)
         names.emplace_back(format.name);
     return names;
+}
+
+NameMap load_name_map(const std::string &path)
+{
+    return load_site_file(path, site_name_map, parse_name_map);
+}
+
+Report judged_sweep(const SweepOptions &options)
+{
+    return Sweeper(options).judged();
+}
+
+int compare_sweeps(const SweepOptions &options)
+{
+    SweepOptions against_plan = options;
+
+    against_plan.expect = options.since;
+    return run_sweep(against_plan);
 }
 
 int run_sweep(const SweepOptions &options)

@@ -5,6 +5,7 @@
 #include "gather/limits.hpp"
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct SweepOptions {
     std::string format = "text";
     bool json = false;
     bool no_fold = false;
+    std::vector<std::string> counters{"all"}; // to export
     std::string output;
     std::string expect;
     std::string since;
@@ -33,5 +35,12 @@ struct SweepOptions {
 
 [[nodiscard]] std::vector<std::string> format_names();
 [[nodiscard]] int run_sweep(const SweepOptions &options);
+// udlink compare: the sweep "from", with the one "since" as its plan and as the sweep before.
+[[nodiscard]] int compare_sweeps(const SweepOptions &options);
+
+// For other subcommands. With no path, the map is the site's own.
+struct Report;
+[[nodiscard]] Report judged_sweep(const SweepOptions &options);
+[[nodiscard]] std::map<uint64_t, std::string> load_name_map(const std::string &path);
 
 } // namespace udlink::tool::sweep

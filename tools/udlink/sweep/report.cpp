@@ -35,7 +35,9 @@ std::string count_of(size_t count, std::string_view one, std::string_view many)
 
 std::string place_text(const Place &place)
 {
-    const std::string node = fmt::format("{} ({})", quoted_text(place.name), guid_text(place.node));
+    const std::string node =
+        place.node ? fmt::format("{} ({})", quoted_text(place.name), guid_text(place.node))
+                   : quoted_text(place.name);
 
     return place.port ? fmt::format("{} port {}", node, place.port) : node;
 }

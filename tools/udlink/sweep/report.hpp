@@ -12,6 +12,12 @@ enum class ProblemKind : uint8_t {
     manager,
     duplicate_lid,
     missing,
+    swapped,
+    misplaced,
+    unplanned,
+    replaced,
+    slow,
+    ambiguous,
     lossy,
     dead,
     unreachable,
@@ -39,6 +45,15 @@ inline constexpr auto problem_headings = std::to_array<ProblemHeading>({
      "Look for a second manager or a LID set by hand, then have the manager sweep again.", false},
     {"missing", "Missing links and nodes",
      "Check the cable and the far end's power. If the change was meant, accept it."},
+    {"swapped", "Swapped cables", "Swap them back."},
+    {"misplaced", "Cables in the wrong port", "Move it to the planned port."},
+    {"unplanned", "Cables and nodes that are not in the plan",
+     "Disconnect it, or add it to the plan."},
+    {"replaced", "Other nodes in a planned node's place",
+     "If that is meant, bring the plan up to date."},
+    {"slow", "Links slower than planned",
+     "Check the kind of cable, and what both ports support and have enabled."},
+    {"ambiguous", "Parts of the plan that cannot be checked", "Correct the plan.", false},
     {"lossy", "Cables that drop packets",
      "Disable the port, so that the manager routes around it, and replace the cable."},
     {"dead", "Ports that are down after a failing link",
@@ -84,6 +99,30 @@ struct Problem {
     // These two are filled in if a judgement leaves them empty.
     std::string next{};
     std::string subnet{};
+    bool stands_alone = false; // the detail names the places itself
+};
+
+// An odd one out, which may be meant so. It does not change the verdict.
+enum class RemarkKind : uint8_t { few_uplinks, slow_adapter, factory_description };
+
+inline constexpr auto remark_headings = std::to_array<ProblemHeading>({
+    {"few_uplinks", "Leaves with fewer uplinks than their peers",
+     "Look for cables that are loose or were never laid."},
+    {"slow_adapter", "Adapters slower than their peers", "Check the kind of cable and of adapter."},
+    {"factory_description", "Adapters with their factory description",
+     "Run rdma-ndd on the host, or name the adapter in the node name map."},
+});
+
+[[nodiscard]] inline const ProblemHeading &heading_of(RemarkKind kind)
+{
+    return remark_headings.at(size_t(kind));
+}
+
+struct Remark {
+    RemarkKind kind;
+    Place at;
+    std::string detail;
+    std::string subnet{};
 };
 
 // Something that the verdict does not cover.
@@ -105,6 +144,7 @@ struct UplinkLoad {
 
 struct Findings {
     std::vector<Problem> problems;
+    std::vector<Remark> remarks;
     std::vector<Unchecked> unchecked;
     std::vector<UplinkLoad> loads;
 };

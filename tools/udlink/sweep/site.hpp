@@ -2,7 +2,7 @@
 // What the operator has said about the fabric, in files and options.
 #pragma once
 
-#include "survey.hpp"
+#include "plan.hpp"
 
 namespace udlink::tool::sweep {
 
@@ -38,11 +38,6 @@ struct Thresholds {
                 totals[i] = 0;
     }
     [[nodiscard]] bool judges(size_t counter) const { return totals[counter] || rates[counter]; }
-};
-
-// The cabling that there should be.
-struct Plan {
-    std::vector<NamedLink> links;
 };
 
 struct Site {

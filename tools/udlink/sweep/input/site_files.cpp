@@ -140,7 +140,7 @@ std::optional<size_t> find_counter(std::string_view name)
     return std::nullopt;
 }
 
-std::optional<RateLimit> parse_rate(std::string_view text)
+std::optional<RateLimit> parse_rate_limit(std::string_view text)
 {
     constexpr std::pair<std::string_view, double> units[] = {
         {"s", 1},       {"sec", 1},  {"second", 1},  {"m", 60},    {"min", 60},
@@ -241,7 +241,7 @@ Thresholds parse_thresholds(std::string_view file, std::vector<std::string> &war
         } else if (!counter) {
             warnings.push_back(fmt::format("line {}: {} is no error counter, and is passed over",
                                            number, excerpt(name)));
-        } else if (const std::optional<RateLimit> rate = parse_rate(value)) {
+        } else if (const std::optional<RateLimit> rate = parse_rate_limit(value)) {
             thresholds.rates[*counter] = rate;
             if (!has_total[*counter])
                 thresholds.totals[*counter].reset();

@@ -16,7 +16,7 @@ using SurveyJudgement = void (*)(const Evidence &, Findings &);
 constexpr SurveyJudgement survey_judgements[] = {judge_plan};
 constexpr SubnetJudgement subnet_judgements[] = {
     judge_managers, judge_lids,     judge_losses, judge_lost_links, judge_silent_ports,
-    judge_links,    judge_counters, judge_routes, judge_failures,
+    judge_links,    judge_counters, judge_routes, judge_failures,   judge_oddities,
 };
 
 void apply_names(Subnet &subnet, const NameMap &names)
@@ -100,6 +100,7 @@ Findings run_judgements(const Evidence &evidence)
             if (subnet.obstacle.empty())
                 judgement(subnet, evidence, findings);
         assign_to(subnet.name, findings.problems);
+        assign_to(subnet.name, findings.remarks);
         assign_to(subnet.name, findings.unchecked);
         assign_to(subnet.name, findings.loads);
     }

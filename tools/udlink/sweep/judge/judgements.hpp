@@ -27,6 +27,7 @@ void judge_links(const Subnet &subnet, const Evidence &evidence, Findings &findi
 void judge_counters(const Subnet &subnet, const Evidence &evidence, Findings &findings);
 void judge_routes(const Subnet &subnet, const Evidence &evidence, Findings &findings);
 void judge_failures(const Subnet &subnet, const Evidence &evidence, Findings &findings);
+void judge_oddities(const Subnet &subnet, const Evidence &evidence, Findings &findings);
 
 // What judgements share.
 

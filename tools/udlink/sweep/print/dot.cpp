@@ -4,7 +4,7 @@
 // Thousands of boxes tell nothing. So in a large fabric healthy switches with the same role share
 // a box, healthy hosts are a number in their switch's box, and parallel links share a line.
 #include "formats.hpp"
-#include "layers.hpp"
+#include "sweep/layers.hpp"
 #include "text.hpp"
 
 #include <fmt/core.h>
@@ -109,7 +109,7 @@ Picture::Picture(const Subnet &subnet, const std::vector<Problem> &problems, boo
     fold = fold && fabric_.nodes.size() > small_fabric;
     spelled_out_ = fold ? std::min(problems.size(), most_spelled_out) : problems.size();
     for (const auto &[guid, node] : fabric_.nodes)
-        if (!fold)
+        if (!fold && !node.is_aggregation_node())
             apart.insert(guid);
     for (size_t i = 0; i < spelled_out_; ++i)
         apart.insert({problems[i].at.node, problems[i].far.value_or(problems[i].at).node});
@@ -127,7 +127,8 @@ Picture::Picture(const Subnet &subnet, const std::vector<Problem> &problems, boo
             continue;
         if (box_of_.contains(a.node) && box_of_.contains(b.node))
             ++bundles_[std::minmax(*first, *second)].links;
-        else
+        else if (!fabric_.nodes.at(a.node).is_aggregation_node() &&
+                 !fabric_.nodes.at(b.node).is_aggregation_node())
             ++boxes_[*first].hosts;
     }
 }
@@ -155,7 +156,7 @@ size_t Picture::box_for(const std::optional<Place> &place, unsigned layer_if_abs
 {
     if (place && box_of_.contains(place->node))
         return box_of_.at(place->node);
-    if (place)
+    if (place && place->node)
         box_of_[place->node] = boxes_.size();
     boxes_.push_back({.layer = layer_if_absent,
                       .names = {place ? place->name : "unknown node"},
@@ -198,6 +199,7 @@ void Picture::spell_out(const Problem &problem)
     mark.lines.push_back(
         fmt::format("{}: {} port {}", name_of(problem.kind), problem.at.name, problem.at.port));
     mark.lines.push_back(problem.detail);
+    mark.lines.push_back(problem.next);
 }
 
 void Picture::count(const Problem &problem)

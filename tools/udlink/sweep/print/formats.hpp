@@ -18,7 +18,12 @@ inline constexpr unsigned schema_version = 1;
                                             const CounterSet &counters = ~CounterSet());
 // With fold, a large fabric's healthy nodes share boxes.
 [[nodiscard]] std::string format_dot(const Report &report, bool fold);
+[[nodiscard]] std::string format_html(const Report &report);
+[[nodiscard]] std::string format_csv(const Report &report);
+[[nodiscard]] std::string format_slurm(const Report &report);
 
+// Its places and its detail, on one line.
+[[nodiscard]] std::string problem_text(const Problem &problem);
 // The start of the sweep, as in RFC 3339.
 [[nodiscard]] std::string start_time(const Report &report);
 

@@ -285,6 +285,12 @@ std::string format_json(const Report &report, bool with_routes)
         place_json(survey.subnets.at(0).place(survey.subnets.at(0).local)).dump(), totals.dump());
 
     append_array(text, "problems", report.problems, problem_json);
+    append_array(text, "remarks", report.remarks, [](const Remark &remark) {
+        return Json{{"kind", heading_of(remark.kind).key},
+                    {"at", place_json(remark.at)},
+                    {"detail", remark.detail},
+                    {"subnet", remark.subnet}};
+    });
     append_array(text, "unchecked", report.unchecked, [](const Unchecked &item) {
         return Json{{"subnet", item.subnet}, {"text", item.text}};
     });

@@ -15,14 +15,6 @@ std::string ends_text(const Place &at, const std::optional<Place> &far)
     return far ? fmt::format("{} <-> {}", place_text(at), place_text(*far)) : place_text(at);
 }
 
-std::string problem_text(const Problem &problem)
-{
-    if (!problem.beyond)
-        return fmt::format("{}: {}", ends_text(problem.at, problem.far), problem.detail);
-    return fmt::format("{} <-> {}: {}", problem.far ? place_text(*problem.far) : "unknown node",
-                       place_text(problem.at), problem.detail);
-}
-
 std::string change_text(const CounterChange &change)
 {
     switch (change.kind) {
@@ -113,6 +105,10 @@ std::string problems_text(const Report &report)
         text += fmt::format("\n{}{} ({}):\n", heading_of(first->kind).title,
                             name_subnets ? ", on " + first->subnet : "", last - first);
         for (; first != last; ++first) {
+            if (first->stands_alone) {
+                text += fmt::format("  {}. {}\n", first->detail, first->next);
+                continue;
+            }
             text += fmt::format("  {}\n", problem_text(*first));
             if (first + 1 == last || first[1].next != first->next)
                 text += fmt::format("  Next: {}\n", first->next);
@@ -121,7 +117,39 @@ std::string problems_text(const Report &report)
     return text;
 }
 
+// JSON and the page have them all.
+std::string remarks_text(const std::vector<Remark> &remarks)
+{
+    constexpr size_t most_shown = 20;
+    std::string text;
+
+    for (const ProblemHeading &heading : remark_headings) {
+        std::string lines;
+        size_t count = 0;
+
+        for (const Remark &remark : remarks)
+            if (&heading_of(remark.kind) == &heading && ++count <= most_shown)
+                lines += fmt::format("  {}: {}\n", place_text(remark.at), remark.detail);
+        if (count > most_shown)
+            lines += fmt::format("  and {} more\n", count - most_shown);
+        if (count)
+            text += fmt::format("\nRemark: {} ({}):\n{}  Next: {}\n", heading.title, count, lines,
+                                heading.next);
+    }
+    return text;
+}
+
 } // namespace
+
+std::string problem_text(const Problem &problem)
+{
+    if (problem.stands_alone)
+        return problem.detail;
+    if (!problem.beyond)
+        return fmt::format("{}: {}", ends_text(problem.at, problem.far), problem.detail);
+    return fmt::format("{} <-> {}: {}", problem.far ? place_text(*problem.far) : "unknown node",
+                       place_text(problem.at), problem.detail);
+}
 
 std::string start_time(const Report &report)
 {
@@ -142,7 +170,8 @@ std::string format_text(const Report &report)
     text += verdict(report) + " found";
     if (report.muted)
         text += fmt::format(", apart from {} muted", report.muted);
-    return text + ".\n" + problems_text(report) + format_changes(report);
+    return text + ".\n" + problems_text(report) + remarks_text(report.remarks) +
+           format_changes(report);
 }
 
 std::string format_changes(const Report &report)

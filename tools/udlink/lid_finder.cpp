@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "subnet.hpp"
+#include "lid_finder.hpp"
 
 #include <cstring>
 
@@ -7,6 +7,9 @@
 #include <infiniband/mad.h>
 #include <udlink_sa.hpp>
 
+#include "progress.hpp"
+#include "sweep/command.hpp"
+#include "sweep/gather/local_ports.hpp"
 #include "text.hpp"
 
 namespace udlink::tool {
@@ -17,13 +20,18 @@ constexpr size_t info_offset = 4, description_offset = 44, description_size = 64
 
 } // namespace
 
-Subnet::Subnet(const PortInfo &port, double timeout)
+LidFinder::LidFinder(const PortInfo &port, double timeout) : name_map_(sweep::load_name_map(""))
 {
-    ask_administrator(port, timeout);
+    if (check(udlink_port_rights(&port)) & UDLINK_MAY_MANAGE)
+        ask_administrator(port, timeout);
+    else
+        walk(port, timeout);
 }
 
-void Subnet::add(const Directory::Entry &node, uint64_t port_guid, uint16_t lid)
+void LidFinder::add(Directory::Entry node, uint64_t port_guid, uint16_t lid)
 {
+    if (const auto mapped = name_map_.find(node.guid); mapped != name_map_.end())
+        node.name = mapped->second;
     directory_.add(node);
     directory_.add_port(node.guid, port_guid);
     if (!lid)
@@ -32,7 +40,7 @@ void Subnet::add(const Directory::Entry &node, uint64_t port_guid, uint16_t lid)
     lid_of_port_.emplace(port_guid, lid);
 }
 
-void Subnet::ask_administrator(const PortInfo &port, double timeout)
+void LidFinder::ask_administrator(const PortInfo &port, double timeout)
 {
     SubnetAdministrator administrator(device_of(port).c_str());
     administrator.set_timeout(std::chrono::ceil<std::chrono::milliseconds>(Seconds(timeout)), 1);
@@ -55,7 +63,26 @@ void Subnet::ask_administrator(const PortInfo &port, double timeout)
     }
 }
 
-uint16_t Subnet::lid_of(const std::string &name) const
+void LidFinder::walk(const PortInfo &port, double timeout)
+{
+    Progress progress;
+    sweep::GatherOptions options;
+    options.limits.timeout = timeout;
+    options.read_counters = options.read_traffic = options.read_routes = false;
+    options.progress = [&](size_t nodes, uint64_t, size_t) {
+        if (interrupted())
+            throw Error(EINTR, "interrupted before the targets were found");
+        progress.update([&] { return fmt::format("Finding targets: {} nodes seen", nodes); });
+    };
+    sweep::gather_subnet(port, options)
+        .for_each_port([this](const sweep::Node &node, sweep::End end, const sweep::Port &each) {
+            if (node.end_port(end.port) == end.port)
+                add({node.guid, node.is_switch(), node.description, node.description}, each.guid,
+                    each.info ? each.info->lid : 0);
+        });
+}
+
+uint16_t LidFinder::lid_of(const std::string &name) const
 {
     if (const auto guid = parse_guid(name); guid && lid_of_port_.contains(*guid))
         return lid_of_port_.at(*guid);

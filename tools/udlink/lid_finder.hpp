@@ -7,19 +7,20 @@
 
 namespace udlink::tool {
 
-class Subnet {
+class LidFinder {
 public:
     // Asks the subnet administrator, or with query rights alone walks the subnet.
-    Subnet(const PortInfo &port, double timeout);
+    LidFinder(const PortInfo &port, double timeout);
 
     // Throws an Error with ENXIO if the name fits no node, or several.
     [[nodiscard]] uint16_t lid_of(const std::string &name) const;
 
 private:
-    void add(const Directory::Entry &node, uint64_t port_guid, uint16_t lid);
+    void add(Directory::Entry node, uint64_t port_guid, uint16_t lid);
     void ask_administrator(const PortInfo &port, double timeout);
     void walk(const PortInfo &port, double timeout);
 
+    std::map<uint64_t, std::string> name_map_;
     Directory directory_;
     std::map<uint64_t, uint16_t> lid_of_node_;
     std::map<uint64_t, uint16_t> lid_of_port_;
