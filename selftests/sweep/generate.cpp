@@ -39,8 +39,20 @@ int main()
             }
         }
     }
-    model.route();
-    model.keep_routes = true;
-    model["leaf300"].table.at(hosts.back()->first_lid + 1) = no_port;
-    return std::fputs(format_json(model.sweep()).c_str(), stdout) < 0;
+    // These would be a million queries, so they go straight into the survey.
+    model.options.read_routes = model.options.read_counters = false;
+    Survey survey = model.survey();
+    Subnet &subnet = survey.subnets.front();
+    for (const ModelNode &node : model.nodes())
+        subnet.nodes.at(node.guid).forwarding = node.table;
+    subnet.for_each_port([&](const Node &, End end, const Port &) {
+        Counters &counters = subnet.port(end).counters;
+
+        for (size_t i = 0; end.port && i < counter_count; ++i) {
+            counters.present[i] = true;
+            counters.values[i] = counter_kinds[i].is_traffic() ? model.random() * 4096 : 0;
+        }
+    });
+    subnet.nodes.at(model["leaf300"].guid).forwarding.at(hosts.back()->first_lid + 1) = no_port;
+    return std::fputs(format_json(judge(std::move(survey), nullptr, {})).c_str(), stdout) < 0;
 }

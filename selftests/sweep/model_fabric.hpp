@@ -63,6 +63,7 @@ public:
     // Hosts on ports 1 and up of their leaves, and each leaf linked to each spine after those.
     void add_tree(unsigned leaves, unsigned hosts_per_leaf, unsigned spines);
     ModelNode &operator[](const std::string &description);
+    [[nodiscard]] const std::deque<ModelNode> &nodes() const { return nodes_; }
 
     // Fills the tables with shortest paths, spread evenly. Each sweep does, unless keep_routes.
     void route();

@@ -35,7 +35,7 @@ route() {
 	fi
 	[[ $2 != dfsssp ]] || options+=(--qos)
 	cable < <("$1") && allow_queries && vhca sm-start "${options[@]}" &&
-		grep -q "$2 tables configured on all switches" $home/opensm.log
+		grep -q "$2 tables configured on all switches" "$home/opensm.log"
 }
 
 # What ibdmchk makes of OpenSM's dumps, with the service levels that saquery gets.

@@ -8,6 +8,9 @@
 small_hosts=192 small_nodes=202
 large_hosts=2048 large_nodes=2144
 silent_hosts=$((large_hosts / 50))
+# Rows on the host run in a folder of their own.
+scratch=${BENCH_SCRATCH:-/tmp}
+report=$scratch/report generated=$scratch/generated.json
 
 # Names and LIDs are the simulator's, so the small tree gets its own.
 small_tree() {
@@ -41,16 +44,16 @@ some_hosts() {
 
 # timed PATTERN COMMAND...: sets $seconds and $kib, if the output shows that it saw the fabric.
 timed() {
-	/usr/bin/time -qo /tmp/cost -f '%e %M' "${@:2}" >/tmp/report 2>&1
-	read -r seconds kib </tmp/cost
-	grep -qE "$1" /tmp/report || { tail /tmp/report && false; }
+	/usr/bin/time -qo "$scratch/cost" -f '%e %M' "${@:2}" >"$report" 2>&1
+	read -r seconds kib <"$scratch/cost"
+	grep -qE "$1" "$report" || { tail "$report" && false; }
 }
 
 # by_sweep ADAPTER NODES [VALUE]: VALUE is awk, of seconds, kib and ports.
 by_sweep() {
 	timed "^Swept $2 nodes" udlink sweep -d "$1" --timeout 1 --tries 3 &&
 		awk -v seconds="$seconds" -v kib="$kib" \
-			'/^Read the counters/ { ports = $5; print "result value=" '"${3:-seconds}"' }' /tmp/report
+			'/^Read the counters/ { ports = $5; print "result value=" '"${3:-seconds}"' }' "$report"
 }
 
 # by_ibqueryerrors ADAPTER NODES: with no paths, which only makes it quicker.
@@ -77,19 +80,20 @@ row sweep-time-growth "${on_trees[@]}" unit=us target='<=1.3' \
 
 # by_judging VALUE: the sweep must find the generated fabric's one black hole, and nothing else.
 by_judging() {
-	timed '^1 problem found' udlink sweep --from /run/generated.json &&
-		grep -q '^Swept 20032 nodes' /tmp/report && grep -q '"leaf300".* lacks LID' /tmp/report &&
+	timed '^1 problem found' udlink sweep --from "$generated" &&
+		grep -q '^Swept 20032 nodes' "$report" && grep -q '"leaf300".* lacks LID' "$report" &&
 		awk -v seconds="$seconds" -v kib="$kib" "BEGIN { print \"result value=\" $1 }"
 }
 
-on_a_saved_sweep=(vm=--memory=2048 timeout=1800 rounds=1 better=lower build=sweep-generate
-	setup='test -s /run/generated.json || sweep-generate >/run/generated.json')
+# shellcheck disable=SC2016 # For the row's own shell.
+on_a_saved_sweep=(bed=host timeout=900 rounds=3 better=lower build=sweep-generate
+	setup='sweep-generate >"$generated"' teardown='rm "$generated"')
 
 row sweep-judge-time "${on_a_saved_sweep[@]}" unit=s target='<=10' \
-	title='Judging a saved sweep of 20,032 nodes' udlink='by_judging seconds'
+	title='Judging a saved sweep of 20,032 nodes, on the host' udlink='by_judging seconds'
 
 row sweep-judge-memory "${on_a_saved_sweep[@]}" unit=MB target='<=500' \
-	title='Peak memory to judge a saved sweep of 20,032 nodes' \
+	title='Peak memory to judge a saved sweep of 20,032 nodes, on the host' \
 	udlink="by_judging 'kib * 1024 / 1e6'"
 
 row sweep-memory-growth "${on_trees[@]}" unit=B target='<=1.3' rounds=1 \

@@ -173,9 +173,9 @@ void Parser::read_line(Cursor at)
             return;
         }
     }
-    for (const std::string kind : {"Switch", "Ca", "Hca", "Rt"})
+    for (const std::string_view kind : {"Switch", "Ca", "Hca", "Rt"})
         if (at.skip(kind))
-            return read_node(kind == "Hca" ? "Ca" : kind, at);
+            return read_node(std::string(kind == "Hca" ? "Ca" : kind), at);
     if (!at.rest.starts_with('['))
         throw BadLine("this is no line of ibnetdiscover's plain output");
     read_port(at);

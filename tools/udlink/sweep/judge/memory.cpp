@@ -25,20 +25,22 @@ Subnet *successor_of(const Subnet &old, Survey &survey)
 
 void remember_links(Subnet &subnet, const Subnet &old, const Survey &survey)
 {
+    std::map<Link, NamedLink> lost;
     const auto keep_if_lost = [&](const NamedLink &link) {
         if (const Port *port = survey.find_port(link.a); !port || port->peer != link.b)
-            subnet.lost.push_back(link);
+            lost.emplace(Link{link.a, link.b}, link);
     };
-    const auto ends = [](const NamedLink &link) { return Link{link.a, link.b}; };
 
+    for (const NamedLink &link : subnet.lost)
+        keep_if_lost(link);
     for (const NamedLink &link : old.lost)
         keep_if_lost(link);
     for (const auto &[a, b] : old.links())
         keep_if_lost({old.place(a), old.place(b)});
 
-    std::ranges::sort(subnet.lost, {}, ends);
-    const auto repeats = std::ranges::unique(subnet.lost, {}, ends);
-    subnet.lost.erase(repeats.begin(), repeats.end());
+    subnet.lost.clear();
+    for (const auto &[ends, link] : lost)
+        subnet.lost.push_back(link);
 }
 
 // A leaky bucket, so that a limit for an hour holds though sweeps are a minute apart. What ran over

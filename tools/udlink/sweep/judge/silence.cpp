@@ -111,8 +111,8 @@ void group_by_node(const Subnet &subnet, std::vector<const SilentPort *> ports, 
         same[b].push_back(a);
     };
 
-    std::ranges::stable_partition(ports,
-                                  [](const SilentPort *port) { return !port->unfound.empty(); });
+    std::stable_partition(ports.begin(), ports.end(),
+                          [](const SilentPort *port) { return !port->unfound.empty(); });
     for (size_t i = 0; i < ports.size(); ++i) {
         for (const Lid lid : ports[i]->unfound)
             join(i, first_to_send.emplace(lid, i).first->second);
