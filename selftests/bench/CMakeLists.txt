@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-add_library(bench-meter STATIC meter.cpp)
+add_library(bench-meter STATIC instructions.cpp meter.cpp)
 target_include_directories(bench-meter PUBLIC .)
 
 # Each owner of rows lists its programs in a file beside them.

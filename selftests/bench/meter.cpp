@@ -3,11 +3,11 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <fstream>
-#include <string_view>
 
 #include <unistd.h>
+
+#include "instructions.hpp"
 
 namespace bench {
 namespace {
@@ -20,12 +20,6 @@ double idle_seconds()
     double up = 0, idle = 0;
     std::ifstream("/proc/uptime") >> up >> idle;
     return idle;
-}
-
-bool counts_instructions()
-{
-    const char *clock = std::getenv("BENCH_CLOCK");
-    return clock && std::string_view(clock) == "instructions";
 }
 
 } // namespace
@@ -42,6 +36,7 @@ void Meter::record(Clock::time_point began)
         return;
     if (seen_ == warm_up_) {
         idle_seconds_ = idle_seconds();
+        mark();
         start_ = Clock::now();
         return;
     }
@@ -49,8 +44,10 @@ void Meter::record(Clock::time_point began)
     end_ = Clock::now();
     latencies_.push_back(end_ - began);
     done_ = latencies_.size() >= warm_up_ && end_ - start_ >= duration_;
-    if (done_)
+    if (done_) {
+        mark();
         idle_seconds_ = idle_seconds() - idle_seconds_;
+    }
 }
 
 double Meter::percentile(double fraction)
@@ -65,21 +62,24 @@ double Meter::seconds() const
     return std::chrono::duration<double>(end_ - start_).count();
 }
 
-void Meter::print(double value)
+void Meter::print(double value, double messages)
 {
     double busy = seconds() * sysconf(_SC_NPROCESSORS_ONLN) - idle_seconds_;
-    std::printf("result value=%.3f p50=%.3f p99=%.3f ops=%zu seconds=%.9f cpu=%.3f\n", value,
+    std::printf("result value=%.3f p50=%.3f p99=%.3f ops=%zu seconds=%.9f cpu=%.3f", value,
                 percentile(0.5), percentile(0.99), latencies_.size(), seconds(), busy);
+    if (counts_instructions())
+        std::printf(" own=%.0f", read_instructions(messages * latencies_.size()).own);
+    std::puts("");
 }
 
 void Meter::print_latency()
 {
-    print(percentile(0.5));
+    print(percentile(0.5), 2);
 }
 
-void Meter::print_rate(double per_operation)
+void Meter::print_rate(double messages, double per_message)
 {
-    print(per_operation * latencies_.size() / seconds());
+    print(messages * per_message * latencies_.size() / seconds(), messages);
 }
 
 } // namespace bench

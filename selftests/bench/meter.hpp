@@ -23,13 +23,14 @@ public:
 
     // The value is the median time of an operation, in microseconds.
     void print_latency();
-    // The value is operations per second, times what each one carries.
-    void print_rate(double per_operation = 1);
+    // The value is messages per second, times what each one carries. An operation has `messages`.
+    void print_rate(double messages = 1, double per_message = 1);
 
 private:
     [[nodiscard]] double percentile(double fraction);
     [[nodiscard]] double seconds() const;
-    void print(double value);
+    // Own instructions are given for each message, of which a round trip has two.
+    void print(double value, double messages);
 
     std::uint64_t warm_up_;
     std::uint64_t seen_ = 0;

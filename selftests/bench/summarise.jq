@@ -32,12 +32,15 @@ def details: {
 
 def summarise($samples):
   . as $row
+  | (.clock // "time") as $main
   | def turns($clock; $side): $samples | map(select(.clock == $clock and .side == $side));
-    def typical($side): turns("time"; $side) | map(.value) | median;
-    def counted($side): turns("instructions"; $side) | map(instructions($row.unit)) | median;
+    def typical($side): turns($main; $side) | map(.value) | median;
+    def counted($side):
+      if $main == "time" then turns("instructions"; $side) | map(instructions($row.unit)) | median
+      else null end;
     def incomplete($side):
-      (turns("time"; $side) | length) != $row.rounds
-      or (turns("instructions"; $side) | length) != ($row.icount_rounds // 0);
+      (turns($main; $side) | length) != $row.rounds
+      or ($row.icount_rounds and (turns("instructions"; $side) | length) != $row.icount_rounds);
 
   (.better == "higher" or (.better != "lower" and (.unit | endswith("/s")))) as $higher
   | (.target | startswith("<")) as $at_most
@@ -45,7 +48,7 @@ def summarise($samples):
   | (.peers | split("\n") | map(select(. != ""))) as $peers
   | ($peers | map(select(typical(.))) | if $higher then max_by(typical(.)) else min_by(typical(.)) end)
     as $peer
-  | [turns("time"; "udlink")[] as $ours | turns("time"; $peer)[] | select(.round == $ours.round)
+  | [turns($main; "udlink")[] as $ours | turns($main; $peer)[] | select(.round == $ours.round)
      | if $higher != $at_most then divide($ours.value; .value) else divide(.value; $ours.value) end]
     as $ratios
   | (["udlink"] + $peers | map(select(incomplete(.)) | ltrimstr("peer:"))) as $failed
@@ -65,7 +68,7 @@ def summarise($samples):
             elif $at_most then $figure <= $target
             else $figure >= $target end),
       sides: (["udlink"] + $peers | map({(ltrimstr("peer:")):
-        ({value: typical(.), instructions_per_op: counted(.)} + (turns("time"; .) | details))}) | add),
+        ({value: typical(.), instructions_per_op: counted(.)} + (turns($main; .) | details))}) | add),
       error: (if $failed == [] then null else "failed: " + ($failed | join(", ")) end)
     };
 

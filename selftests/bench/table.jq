@@ -2,20 +2,7 @@
 #
 # Two Markdown tables from bench.json: the results, and what lies behind them.
 
-# Three significant digits.
-def figure:
-  if . == null then "-"
-  elif . <= 0 then tostring
-  else (log10 | floor - 2) as $power
-    | if $power >= 0 then (. / pow(10; $power) | round) * pow(10; $power)
-      else (. * pow(10; -$power) | round) / pow(10; -$power) end
-    | tostring
-  end;
-
-def line: "| " + (map(gsub("\\|"; "\\|")) | join(" | ")) + " |";
-def heading: line, (map("---") | line);
-
-def with_unit($unit): if . == null then "-" else "\(figure) \($unit)" end;
+include "figures";
 
 def both(f): [.sides.udlink, .sides[.beside // empty] | f | figure] | join(" / ");
 

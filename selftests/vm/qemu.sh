@@ -100,6 +100,7 @@ start_qemu() {
 		-m "$memory" -nodefaults -no-user-config -display none -no-reboot)
 
 	add_processors
+	[[ ! $plugin ]] || qemu+=(-plugin "${plugin//,/,,},shared=${shared//,/,,}")
 	add_kernel "$1"
 	add_folder root / readonly=on
 	add_folder control "$run/control"

@@ -2,8 +2,8 @@
 # shellcheck shell=bash
 #
 # Tagged messages between two processes. One program drives all three libraries,
-# over the same IPv6 GID and MTU, and checks every payload. Of the three, only
-# udlink can take a batch of operations in one call, and the program lets it.
+# over the same IPv6 GID and MTU, and checks every payload. udlink is used as MPI uses
+# it: through the provider, with one call for each message and a mask on each receive.
 
 # shellcheck source=selftests/bench/tagged/peers.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../tagged/peers.sh"
@@ -14,19 +14,24 @@ beside_peers() {
 		"peer:verbs;ofi_rxd=$2 'verbs;ofi_rxd' $3"
 }
 
-# The port's default cap on the poll time would let a spinning udlink sleep.
+# Sleeping means at once, as it does for the peers.
 tagged() {
-	echo 1000000 >/sys/class/udlink/udlink0/poll_max_us && with_peer_settings bench-tagged "$@"
+	[[ " $* " != *" -s "* ]] || local -x UDLINK_POLL=0
+	with_peer_settings bench-tagged "$@"
 }
 
-beside_peers tagged-latency tagged 'latency 64' unit=us target='>=1.2' \
+beside_peers tagged-latency tagged 'latency 64' unit=us target='>=1' \
 	title='Tagged round trip, 64 B, both spinning'
 
 beside_peers tagged-sleeping tagged '-s latency 64' unit=us target='>=1.2' icount=yes \
 	title='Tagged round trip, 64 B, both sleeping'
 
 beside_peers tagged-rate tagged 'rate 8' unit=msg/s target='>=1.5' \
-	title='Tagged rate, 8 B, 64 in flight'
+	title='Tagged rate, 8 B, one call for each message'
+
+row tagged-rate-batched unit=msg/s title='Tagged rate, 8 B, batched: 64 messages in each call of libudlink' \
+	setup='echo 1000000 >/sys/class/udlink/udlink0/poll_max_us' \
+	udlink='tagged batched rate 8' 'peer:udlink, one call each=tagged udlink rate 8'
 
 beside_peers tagged-bandwidth tagged 'bandwidth 1048576' unit=MB/s target='>=1' \
 	title='Tagged bandwidth, 1 MiB, 4 in flight'
@@ -38,14 +43,14 @@ beside_peers tagged-loss 'for_loss tagged' '-s bandwidth 1048576' unit=MB/s targ
 # The depth is that of both queues: receives that wait, and messages that wait.
 for depth in 100 1000 10000; do
 	row tagged-match-$depth unit=msg/s rounds=3 udlink="tagged udlink -d $depth rate 8" \
-		title="Exact-tag matching at depth $depth"
+		title="Masked matching at depth $depth"
 done
 
 row tagged-match-100000 unit=msg/s target='<=2' \
-	title='Exact-tag matching at depth 100000' \
+	title='Masked matching at depth 100000' \
 	udlink='tagged udlink -d 100000 rate 8' 'peer:udlink at depth 10=tagged udlink -d 10 rate 8'
 
-# For selftests/bench/plot, and left out of the table.
+# For selftests/bench/plot.
 for size in 8 512 4096 16384; do
 	beside_peers size-latency-$size tagged "latency $size" unit=us rounds=3 \
 		title="Tagged round trip, $size B"

@@ -25,7 +25,7 @@ beside_rxd() {
 	row "$1" rounds=3 "${@:4}" udlink="$2 udlink $3" "peer:verbs;ofi_rxd=$2 'verbs;ofi_rxd' $3"
 }
 
-beside_rxd mpi-netpipe-latency netpipe '64 300 seconds*1e6' unit=us \
+beside_rxd mpi-netpipe-latency netpipe '64 300 seconds*1e6' unit=us target='>=1' \
 	title='NetPIPE, 64 B, one way'
 
 beside_rxd mpi-netpipe-bandwidth netpipe '1048576 3 1.048576/seconds' unit=MB/s \

@@ -17,7 +17,7 @@ stream_over_rc() {
 }
 
 row rc-bandwidth unit=MB/s target='>=0.85' \
-	title='Stream of 1 MiB messages over the RC lane, unregistered, 4 in flight' \
+	title='Stream of 1 MiB messages over an RC channel, unregistered, 4 in flight' \
 	udlink=stream_over_rc peer:ib_read_bw=read_bw
 
 # on_rails MEGABYTES-A-SECOND...: rates so low that the processor is not the limit.

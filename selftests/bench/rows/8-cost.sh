@@ -21,8 +21,9 @@ for service in datagram message; do
 		title="Allocations by udlink per $service, 64 in flight"
 done
 
-for service in datagram mad message; do
-	row idle-$service-memory unit=MiB target='<=4' rounds=1 udlink="bench-idle $service memory" \
+for budget in datagram:4 mad:4 message:2; do
+	service=${budget%:*}
+	row "idle-$service-memory" unit=MiB target="<=${budget#*:}" rounds=3 udlink="bench-idle $service memory" \
 		title="Memory of an idle $service endpoint, the driver's included"
 done
 

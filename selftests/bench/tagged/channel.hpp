@@ -11,7 +11,7 @@ namespace bench {
 
 using Buffer = std::span<std::byte>;
 
-// Tagged messages to and from one peer, by one library's fastest calls. Failures are thrown.
+// Tagged messages to and from one peer, through one library. Failures are thrown.
 class Channel {
 public:
     virtual ~Channel() = default;
@@ -21,7 +21,7 @@ public:
     // All buffers will lie here, and the library may register it.
     virtual void prepare(Buffer /* memory */) {}
 
-    // These may leave the operation queued until the next progress().
+    // The batched channel leaves the operation queued until the next progress().
     virtual void send(Buffer data, std::uint64_t tag) = 0;
     virtual void receive(Buffer space, std::uint64_t tag) = 0;
     // May sleep until something happens, if the channel was made to.
@@ -34,7 +34,7 @@ public:
 
 enum class Waiting { spin, sleep };
 
-[[nodiscard]] std::unique_ptr<Channel> make_udlink_channel(Waiting waiting);
+[[nodiscard]] std::unique_ptr<Channel> make_batched_channel(Waiting waiting);
 [[nodiscard]] std::unique_ptr<Channel> make_ucx_channel(Waiting waiting);
 [[nodiscard]] std::unique_ptr<Channel> make_fabric_channel(const char *provider, Waiting waiting);
 

@@ -11,6 +11,9 @@
 namespace bench {
 namespace {
 
+// As Open MPI does, it makes one call for each operation, and every receive has a mask.
+constexpr std::uint64_t ignored_bit = 1ULL << 63;
+
 ssize_t check(ssize_t result)
 {
     if (result < 0)
@@ -40,7 +43,7 @@ public:
         fid_domain *domain = nullptr;
         fi_av_attr vector{};
         fi_cq_attr queue{};
-        queue.format = FI_CQ_FORMAT_MSG;
+        queue.format = FI_CQ_FORMAT_TAGGED;
         queue.wait_obj = waiting == Waiting::sleep ? FI_WAIT_UNSPEC : FI_WAIT_NONE;
 
         check(fi_fabric(info_->fabric_attr, &fabric, nullptr));
@@ -80,8 +83,8 @@ public:
     void receive(Buffer space, std::uint64_t tag) override
     {
         retry([&] {
-            return fi_trecv(endpoint_, space.data(), space.size(), nullptr, FI_ADDR_UNSPEC, tag, 0,
-                            nullptr);
+            return fi_trecv(endpoint_, space.data(), space.size(), nullptr, FI_ADDR_UNSPEC, tag,
+                            ignored_bit, nullptr);
         });
     }
 
@@ -103,7 +106,7 @@ private:
                             : fi_cq_read(queue_, entries_.data(), entries_.size());
         if (count == -FI_EAGAIN)
             return;
-        for (const fi_cq_msg_entry &entry : std::span(entries_.data(), check(count))) {
+        for (const fi_cq_tagged_entry &entry : std::span(entries_.data(), check(count))) {
             if (entry.flags & FI_RECV)
                 received++;
             else
@@ -117,7 +120,7 @@ private:
     fid_cq *queue_ = nullptr;
     fid_ep *endpoint_ = nullptr;
     fi_addr_t peer_ = FI_ADDR_UNSPEC;
-    std::array<fi_cq_msg_entry, 128> entries_{};
+    std::array<fi_cq_tagged_entry, 128> entries_{};
 };
 
 } // namespace

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // bench-tagged [-s] [-d DEPTH] LIBRARY latency|rate|bandwidth BYTES
 //
-// One turn of tagged messages between two processes. LIBRARY is udlink, ucx or
-// the name of a libfabric provider. Every payload is checked.
+// One turn of tagged messages between two processes. LIBRARY is the name of a libfabric
+// provider, "ucx", or "batched" for libudlink with many operations in each call. Every payload is
+// checked.
 //
 //   -s        sleep while waiting, in place of spinning
 //   -d DEPTH  first queue that many receives, and messages, that nothing will match
@@ -167,8 +168,8 @@ Arguments parse(int argc, char **argv)
 
 std::unique_ptr<Channel> make_channel(const Arguments &arguments)
 {
-    if (arguments.library == "udlink")
-        return make_udlink_channel(arguments.waiting);
+    if (arguments.library == "batched")
+        return make_batched_channel(arguments.waiting);
     if (arguments.library == "ucx")
         return make_ucx_channel(arguments.waiting);
     return make_fabric_channel(arguments.library.c_str(), arguments.waiting);
@@ -194,7 +195,7 @@ std::unique_ptr<Channel> make_channel(const Arguments &arguments)
         meter.print_latency();
     } else {
         exchange.stream(meter);
-        meter.print_rate(rate ? window : window * arguments.size / 1e6);
+        meter.print_rate(window, rate ? 1 : arguments.size / 1e6);
     }
     // Closing would only wait for a partner that never stops.
     std::fflush(stdout);

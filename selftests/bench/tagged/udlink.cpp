@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// libudlink itself, with one system call for all that is queued. MPI cannot work this way.
 #include <array>
 
 #include <udlink.hpp>
@@ -25,8 +26,6 @@ public:
     {
         peer_ = endpoint_.add_peer(udlink::parse_message_address(address));
     }
-
-    void prepare(Buffer memory) override { region_.emplace(endpoint_, memory); }
 
     void send(Buffer data, std::uint64_t tag) override
     {
@@ -56,19 +55,17 @@ private:
         message.tag = tag;
         message.peer = peer_;
         message.flags = UDLINK_MORE;
-        message.region = buffer.size() > UDLINK_INJECT_MAX ? region_->number() : 0;
         udlink::check(call(endpoint_.get(), &message));
     }
 
     udlink::MessageEndpoint endpoint_;
-    std::optional<udlink::Region> region_;
     std::uint32_t peer_ = 0;
     std::array<udlink::Completion, 128> completions_;
 };
 
 } // namespace
 
-std::unique_ptr<Channel> make_udlink_channel(Waiting waiting)
+std::unique_ptr<Channel> make_batched_channel(Waiting waiting)
 {
     return std::make_unique<UdlinkChannel>(waiting);
 }
