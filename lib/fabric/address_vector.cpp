@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <span>
 
+#include "versions.hpp"
+
 namespace udlink::fabric {
 namespace {
 
@@ -32,16 +34,19 @@ const char *address_to_text(fid_av *, const void *address, char *buffer, size_t 
 
 constexpr fi_ops vector_base_ops = base_ops<AddressVector>();
 
-constinit fi_ops_av vector_ops = {
-    .size = sizeof(fi_ops_av),
-    .insert = Method<&AddressVector::insert>::call,
-    .insertsvc = Method<&AddressVector::insert_text>::call,
-    .insertsym = unsupported,
-    .remove = Method<&AddressVector::remove>::call,
-    .lookup = Method<&AddressVector::lookup>::call,
-    .straddr = address_to_text,
-    .av_set = unsupported,
-};
+// Field by field, since later headers have more.
+constinit fi_ops_av vector_ops = [] {
+    fi_ops_av ops{};
+    ops.size = common_size<fi_ops_av>;
+    ops.insert = Method<&AddressVector::insert>::call;
+    ops.insertsvc = Method<&AddressVector::insert_text>::call;
+    ops.insertsym = unsupported;
+    ops.remove = Method<&AddressVector::remove>::call;
+    ops.lookup = Method<&AddressVector::lookup>::call;
+    ops.straddr = address_to_text;
+    ops.av_set = unsupported;
+    return ops;
+}();
 
 } // namespace
 
@@ -67,9 +72,16 @@ bool AddressVector::is_one(const ::fid *handle)
     return handle && handle->ops == &vector_base_ops;
 }
 
-bool AddressVector::holds(fi_addr_t index) const
+const Address *AddressVector::address_at(fi_addr_t index) const
 {
-    return index < entries_.size() && entries_[index] != indices_.end();
+    bool holds = index < entries_.size() && entries_[index] != indices_.end();
+    return holds ? &entries_[index]->first : nullptr;
+}
+
+fi_addr_t AddressVector::find(const Address &address) const
+{
+    auto [first, end] = indices_.equal_range(address);
+    return first == end ? FI_ADDR_NOTAVAIL : first->second;
 }
 
 // A table's next index is its lowest vacant one.
@@ -82,6 +94,8 @@ fi_addr_t AddressVector::add(const Address &address)
     fi_addr_t index = *vacant_.begin();
     entries_[index] = indices_.emplace(address, index);
     vacant_.erase(index);
+    for (Observer *observer : observers)
+        observer->inserted(index);
     return index;
 }
 
@@ -90,9 +104,8 @@ void AddressVector::erase(fi_addr_t index)
     vacant_.insert(index);
     const Address address = entries_[index]->first;
     indices_.erase(std::exchange(entries_[index], indices_.end()));
-    auto twin = indices_.find(address);
-    for (PeerMap *map : peer_maps_)
-        map->forget(index, twin == indices_.end() ? FI_ADDR_NOTAVAIL : twin->second);
+    for (Observer *observer : observers)
+        observer->removed(index, find(address));
 }
 
 int AddressVector::insert(const void *addresses, size_t count, fi_addr_t *indices, uint64_t flags,
@@ -102,7 +115,7 @@ int AddressVector::insert(const void *addresses, size_t count, fi_addr_t *indice
         return -FI_ENOSYS;
     auto *errors = flags & FI_SYNC_ERR ? static_cast<int *>(context) : nullptr;
 
-    std::lock_guard lock(mutex_);
+    std::lock_guard lock(mutex);
     int inserted = 0;
     for (size_t i = 0; i < count; i++) {
         const auto &address = static_cast<const Address *>(addresses)[i];
@@ -131,10 +144,10 @@ int AddressVector::remove(fi_addr_t *indices, size_t count, uint64_t flags)
     if (flags)
         return -FI_ENOSYS;
 
-    std::lock_guard lock(mutex_);
+    std::lock_guard lock(mutex);
     int result = 0;
     for (fi_addr_t index : std::span(indices, count)) {
-        if (holds(index))
+        if (address_at(index))
             erase(index);
         else
             result = -FI_EINVAL;
@@ -144,72 +157,11 @@ int AddressVector::remove(fi_addr_t *indices, size_t count, uint64_t flags)
 
 int AddressVector::lookup(fi_addr_t index, void *address, size_t *size)
 {
-    std::lock_guard lock(mutex_);
-    if (!holds(index))
+    std::lock_guard lock(mutex);
+    if (!address_at(index))
         return -FI_EINVAL;
-    copy_address(entries_[index]->first, address, *size);
+    copy_address(*address_at(index), address, *size);
     return 0;
-}
-
-PeerMap::PeerMap(AddressVector &vector, udlink_endpoint *endpoint)
-    : vector_(use(vector)), endpoint_(endpoint)
-{
-    std::lock_guard lock(vector_->mutex_);
-    vector_->peer_maps_.insert(this);
-}
-
-PeerMap::~PeerMap()
-{
-    std::lock_guard lock(vector_->mutex_);
-    vector_->peer_maps_.erase(this);
-}
-
-int PeerMap::peer_of(fi_addr_t index)
-{
-    std::lock_guard lock(vector_->mutex_);
-    if (!vector_->holds(index))
-        return -FI_EINVAL;
-    if (index >= peers_.size())
-        peers_.resize(vector_->entries_.size(), no_peer);
-    if (peers_[index] < 0)
-        peers_[index] = udlink_peer_add(endpoint_, &vector_->entries_[index]->first);
-    return peers_[index];
-}
-
-fi_addr_t PeerMap::index_of(uint32_t peer)
-{
-    std::lock_guard lock(vector_->mutex_);
-    if (auto known = indices_.find(peer); known != indices_.end())
-        return known->second;
-
-    Address address;
-    if (udlink_peer_address(endpoint_, peer, &address))
-        return FI_ADDR_NOTAVAIL;
-    auto [first, end] = vector_->indices_.equal_range(address);
-    if (first == end)
-        return FI_ADDR_NOTAVAIL;
-    // Adding the peer keeps its number from going to another address.
-    if (udlink_peer_add(endpoint_, &address) == static_cast<int>(peer)) {
-        peers_.resize(vector_->entries_.size(), no_peer);
-        peers_[first->second] = static_cast<int>(peer);
-        indices_[peer] = first->second;
-    }
-    return first->second;
-}
-
-// The vector's mutex is held. The peer passes to `heir`, another index with its address, if any.
-void PeerMap::forget(fi_addr_t index, fi_addr_t heir)
-{
-    if (index >= peers_.size() || peers_[index] < 0)
-        return;
-    int peer = std::exchange(peers_[index], no_peer);
-    indices_.erase(peer);
-    if (heir == FI_ADDR_NOTAVAIL) {
-        udlink_peer_remove(endpoint_, peer);
-        return;
-    }
-    peers_.resize(vector_->entries_.size(), no_peer);
-    peers_[heir] = peer;
 }
 
 } // namespace udlink::fabric

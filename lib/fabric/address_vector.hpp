@@ -5,7 +5,6 @@
 #include <map>
 #include <mutex>
 #include <set>
-#include <unordered_map>
 #include <vector>
 
 #include "domain.hpp"
@@ -13,11 +12,20 @@
 
 namespace udlink::fabric {
 
-class PeerMap;
-
 // An fi_addr_t is an index, for maps as for tables. Any thread may call.
 class AddressVector : public Object<fid_av> {
 public:
+    // Hears of each change, with the mutex held.
+    class Observer {
+    public:
+        virtual void inserted(fi_addr_t index) = 0;
+        // `twin` is another index with the same address, or FI_ADDR_NOTAVAIL.
+        virtual void removed(fi_addr_t index, fi_addr_t twin) = 0;
+
+    protected:
+        ~Observer() = default;
+    };
+
     AddressVector(Domain &domain, fi_av_attr &attr, void *context);
 
     static bool is_one(const ::fid *handle);
@@ -30,9 +38,15 @@ public:
     int remove(fi_addr_t *indices, size_t count, uint64_t flags);
     int lookup(fi_addr_t index, void *address, size_t *size);
 
-private:
-    friend PeerMap;
+    // Guards what follows, and the observers' own state.
+    std::mutex mutex;
+    std::set<Observer *> observers;
+    // Null where the index is vacant.
+    [[nodiscard]] const Address *address_at(fi_addr_t index) const;
+    // FI_ADDR_NOTAVAIL if the address is not there.
+    [[nodiscard]] fi_addr_t find(const Address &address) const;
 
+private:
     struct Order {
         bool operator()(const Address &a, const Address &b) const
         {
@@ -41,42 +55,13 @@ private:
     };
     using Indices = std::multimap<Address, fi_addr_t, Order>;
 
-    [[nodiscard]] bool holds(fi_addr_t index) const;
     fi_addr_t add(const Address &address);
     void erase(fi_addr_t index);
 
     Use<Domain> domain_;
-    std::mutex mutex_; // also guards the peer maps
     Indices indices_;
     std::vector<Indices::iterator> entries_; // indices_.end() where vacant
     std::set<fi_addr_t> vacant_;
-    std::set<PeerMap *> peer_maps_;
-};
-
-// Translates between a vector's indices and one endpoint's peer numbers. An address
-// becomes a peer when it is first used, so a large vector costs the module nothing.
-class PeerMap {
-public:
-    PeerMap(AddressVector &vector, udlink_endpoint *endpoint);
-    PeerMap(const PeerMap &) = delete;
-    ~PeerMap();
-
-    // The peer's number, or a negative error.
-    [[nodiscard]] int peer_of(fi_addr_t index);
-    // FI_ADDR_NOTAVAIL if the vector lacks the peer.
-    [[nodiscard]] fi_addr_t index_of(uint32_t peer);
-
-private:
-    friend AddressVector;
-
-    static constexpr int no_peer = -1;
-
-    void forget(fi_addr_t index, fi_addr_t heir);
-
-    Use<AddressVector> vector_;
-    udlink_endpoint *endpoint_;
-    std::vector<int> peers_;
-    std::unordered_map<uint32_t, fi_addr_t> indices_;
 };
 
 // Copies as much of the address as fits, and sets size to its whole length.

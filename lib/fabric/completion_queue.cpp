@@ -2,15 +2,12 @@
 #include "completion_queue.hpp"
 
 #include <algorithm>
-#include <cstring>
 
-#include "endpoint.hpp"
 #include "error_text.hpp"
+#include "versions.hpp"
 
 namespace udlink::fabric {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 // Applications ask for small queues and post far more, so their size is only a minimum.
 constexpr size_t min_size = 65536;
@@ -47,46 +44,12 @@ constinit fi_ops_cq queue_ops = {
 
 } // namespace
 
-// A thread's stay in a blocking read.
-class CompletionQueue::Waiter {
-public:
-    explicit Waiter(CompletionQueue &queue) : queue_(queue)
-    {
-        std::lock_guard lock(queue_.mutex_);
-        queue_.waiters_++;
-        signals_ = queue_.signals_;
-        took_signal_ = std::exchange(queue_.signal_kept_, false);
-    }
-
-    ~Waiter()
-    {
-        std::lock_guard lock(queue_.mutex_);
-        queue_.waiters_--;
-        queue_.to_wake_ -= signals_ != queue_.signals_;
-        queue_.publish();
-    }
-
-    [[nodiscard]] bool is_signalled() const
-    {
-        std::lock_guard lock(queue_.mutex_);
-        return took_signal_ || signals_ != queue_.signals_;
-    }
-
-private:
-    CompletionQueue &queue_;
-    unsigned signals_;
-    bool took_signal_;
-};
-
 CompletionQueue::CompletionQueue(Domain &domain, const fi_cq_attr &attr, void *context)
-    : Object(FI_CLASS_CQ, queue_base_ops, context), domain_(use(domain)),
-      entry_size_(entry_size(attr.format)), size_(std::max(attr.size, min_size))
+    : Object(FI_CLASS_CQ, queue_base_ops, context), sources(attr.wait_obj, domain.threaded),
+      domain_(use(domain)), entry_size_(entry_size(attr.format)),
+      size_(std::max(attr.size, min_size)), lock_(domain.threaded)
 {
     if (attr.flags & ~FI_AFFINITY)
-        refuse(FI_ENOSYS);
-    if (attr.wait_obj == FI_WAIT_UNSPEC || attr.wait_obj == FI_WAIT_FD)
-        wait_object_.emplace();
-    else if (attr.wait_obj != FI_WAIT_NONE)
         refuse(FI_ENOSYS);
     ops = &queue_ops;
 }
@@ -96,54 +59,39 @@ bool CompletionQueue::is_one(const ::fid *handle)
     return handle && handle->ops == &queue_base_ops;
 }
 
-void CompletionQueue::attach(Endpoint &endpoint)
+void CompletionQueue::copy_prefix(fi_cq_tagged_entry entry, void *place) const
 {
-    std::lock_guard lock(endpoints_mutex_);
-    if (wait_object_)
-        wait_object_->watch(endpoint.fd());
-    if (std::ranges::find(endpoints_, &endpoint) == endpoints_.end())
-        endpoints_.push_back(&endpoint);
-    poll_us_ = std::max(poll_us_.load(), endpoint.poll_us());
+    std::memcpy(place, &entry, entry_size_);
 }
 
-void CompletionQueue::detach(Endpoint &endpoint)
-{
-    std::lock_guard lock(endpoints_mutex_);
-    std::erase(endpoints_, &endpoint);
-    stop_watching(endpoint);
-}
-
-void CompletionQueue::stop_watching(const Endpoint &endpoint)
-{
-    if (wait_object_)
-        wait_object_->unwatch(endpoint.fd());
-}
-
-// Makes the queue's state visible to threads that do not hold mutex_, which the caller does.
+// Makes the queue's state visible to threads that do not hold lock_, which the caller does.
 void CompletionQueue::publish()
 {
-    size_t unread = completions_.size() + errors_.size();
-    unread_.store(unread, std::memory_order_relaxed);
-    if (wait_object_)
-        wait_object_->raise(unread || to_wake_ || signal_kept_);
+    const bool was_empty = !unread();
+    unread_.store(kept_.size(), std::memory_order_relaxed);
+    if (sources.wait_object && was_empty != kept_.empty())
+        sources.wait_object->set_ready(was_empty);
 }
 
-void CompletionQueue::push(const Completion &completion, const CompletionQueue &reader)
+void CompletionQueue::keep(Completion completion)
 {
-    std::lock_guard lock(mutex_);
-    (completion.error ? errors_ : completions_).push_back(completion);
-    // A reader publishes what it leaves, which spares it raising and lowering the descriptor.
-    if (&reader != this)
-        publish();
+    std::lock_guard lock(lock_);
+    kept_.push_back(completion);
+    publish();
 }
 
-void CompletionQueue::progress()
+ssize_t CompletionQueue::take_kept(Reading &reading)
 {
-    if (unread_.load(std::memory_order_relaxed))
-        return;
-    std::lock_guard lock(endpoints_mutex_);
-    for (Endpoint *endpoint : endpoints_)
-        endpoint->reap(*this);
+    std::lock_guard lock(lock_);
+    if (kept_.empty())
+        return -FI_EAGAIN;
+    if (kept_.front().error)
+        return -FI_EAVAIL;
+    for (; reading.count < reading.room && !kept_.empty() && !kept_.front().error;
+         kept_.pop_front())
+        hand_out(kept_.front(), reading);
+    publish();
+    return static_cast<ssize_t>(reading.count);
 }
 
 ssize_t CompletionQueue::read(void *entries, size_t count)
@@ -151,49 +99,35 @@ ssize_t CompletionQueue::read(void *entries, size_t count)
     return read_from(entries, count, nullptr);
 }
 
-ssize_t CompletionQueue::read_from(void *entries, size_t count, fi_addr_t *sources)
+ssize_t CompletionQueue::read_from(void *entries, size_t count, fi_addr_t *addresses)
 {
-    progress();
-
-    std::lock_guard lock(mutex_);
-    ssize_t result = -FI_EAGAIN;
-    if (!errors_.empty()) {
-        result = -FI_EAVAIL;
-    } else if (!completions_.empty()) {
-        count = std::min(count, completions_.size());
-        for (size_t i = 0; i < count; i++) {
-            const Completion &completion = completions_.front();
-            std::memcpy(static_cast<char *>(entries) + i * entry_size_, &completion.entry,
-                        entry_size_);
-            if (sources)
-                sources[i] = completion.source;
-            completions_.pop_front();
-        }
-        result = static_cast<ssize_t>(count);
-    }
-    publish();
-    return result;
+    Reading reading{this, static_cast<char *>(entries), addresses, count};
+    if (!unread())
+        sources.reap(reading);
+    if (reading.count)
+        return static_cast<ssize_t>(reading.count);
+    return unread() ? take_kept(reading) : -FI_EAGAIN;
 }
 
 ssize_t CompletionQueue::read_error(fi_cq_err_entry *entry, uint64_t)
 {
-    progress();
+    read(nullptr, 0);
 
-    std::lock_guard lock(mutex_);
-    bool found = !errors_.empty();
-    if (found) {
-        const Completion &failure = errors_.front();
-        std::memcpy(entry, &failure.entry, sizeof(failure.entry));
-        entry->olen = failure.overflow;
-        entry->err = failure.error;
-        entry->prov_errno = failure.native_error;
-        // A size means that err_data is the caller's buffer.
-        if (!std::exchange(entry->err_data_size, 0))
-            entry->err_data = nullptr;
-        errors_.pop_front();
-    }
+    std::lock_guard lock(lock_);
+    if (kept_.empty() || !kept_.front().error)
+        return -FI_EAGAIN;
+    const Completion &failure = kept_.front();
+    std::memcpy(entry, &failure.entry, sizeof(failure.entry));
+    entry->olen = failure.overflow;
+    entry->err = failure.overflow ? FI_ETRUNC : failure.error;
+    entry->prov_errno = failure.error;
+    // A size means that err_data is the caller's buffer.
+    if (!std::exchange(entry->err_data_size, 0))
+        entry->err_data = nullptr;
+    set_error_source(entry, domain_->api_version(), failure.source);
+    kept_.pop_front();
     publish();
-    return found ? 1 : -FI_EAGAIN;
+    return 1;
 }
 
 ssize_t CompletionQueue::wait(void *entries, size_t count, const void *condition, int timeout_ms)
@@ -202,71 +136,38 @@ ssize_t CompletionQueue::wait(void *entries, size_t count, const void *condition
 }
 
 // A threshold is only a hint, so the first completion ends the wait.
-ssize_t CompletionQueue::wait_from(void *entries, size_t count, fi_addr_t *sources, const void *,
+ssize_t CompletionQueue::wait_from(void *entries, size_t count, fi_addr_t *addresses, const void *,
                                    int timeout_ms)
 {
-    using namespace std::chrono;
-    if (!wait_object_)
+    if (!sources.wait_object)
         return -FI_EINVAL;
 
-    Waiter waiter(*this);
-    const auto start = Clock::now();
+    const WaitObject::Waiter waiter(*sources.wait_object);
+    const Patience patience(timeout_ms, sources.poll_us());
     for (;;) {
-        ssize_t result = read_from(entries, count, sources);
+        ssize_t result = read_from(entries, count, addresses);
         if (result != -FI_EAGAIN || waiter.is_signalled())
             return result;
-
-        auto waited = Clock::now() - start;
-        int left_ms = -1;
-        if (timeout_ms >= 0) {
-            left_ms =
-                static_cast<int>(ceil<milliseconds>(milliseconds(timeout_ms) - waited).count());
-            if (left_ms <= 0)
-                return -FI_EAGAIN;
-        }
-        if (waited >= microseconds(poll_us_) && !wait_object_->wait(left_ms))
+        int left_ms = patience.left_ms();
+        if (!left_ms || (patience.may_sleep() && !sources.sleep(waiter, left_ms)))
             return -FI_EAGAIN;
     }
 }
 
 int CompletionQueue::signal()
 {
-    if (!wait_object_)
+    if (!sources.wait_object)
         return -FI_EINVAL;
-
-    std::lock_guard lock(mutex_);
-    if (waiters_) {
-        signals_++;
-        to_wake_ = waiters_;
-    } else {
-        signal_kept_ = true;
-    }
-    publish();
+    sources.signal();
     return 0;
 }
 
 int CompletionQueue::try_wait()
 {
-    if (!wait_object_)
+    if (!sources.wait_object)
         return -FI_EINVAL;
-    Waiter waiter(*this);
+    const WaitObject::Waiter waiter(*sources.wait_object);
     return read(nullptr, 0) == -FI_EAGAIN && !waiter.is_signalled() ? 0 : -FI_EAGAIN;
-}
-
-int CompletionQueue::control(int command, void *argument)
-{
-    switch (command) {
-    case FI_GETWAITOBJ:
-        *static_cast<fi_wait_obj *>(argument) = wait_object_ ? FI_WAIT_FD : FI_WAIT_NONE;
-        return 0;
-    case FI_GETWAIT:
-        if (!wait_object_)
-            return -FI_ENODATA;
-        *static_cast<int *>(argument) = wait_object_->fd();
-        return 0;
-    default:
-        return -FI_ENOSYS;
-    }
 }
 
 } // namespace udlink::fabric

@@ -1,31 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #pragma once
 
-#include <chrono>
+#include <cstring>
 #include <deque>
-#include <mutex>
-#include <optional>
-#include <vector>
 
 #include "domain.hpp"
-#include "wait_object.hpp"
+#include "sources.hpp"
 
 namespace udlink::fabric {
 
-class Endpoint;
-
 struct Completion {
-    fi_cq_tagged_entry entry; // the other formats are prefixes of this one
-    fi_addr_t source;
-    size_t overflow; // bytes that did not fit
-    int error;       // libfabric's code, or 0
-    int native_error;
+    fi_cq_tagged_entry entry{}; // the other formats are prefixes of this one
+    fi_addr_t source = FI_ADDR_NOTAVAIL;
+    size_t overflow = 0; // bytes that did not fit
+    int error = 0;       // the module's errno
 };
 
 // A native endpoint has one ring, and libfabric's may have two queues, each shared with
-// other endpoints. So a reader empties the rings, and completions wait here for theirs.
+// other endpoints. So a reader empties the rings, and what it cannot take waits here, in order.
 //
-// Any thread may call. Lock order: endpoints_mutex_, an endpoint's reaping lock, mutex_.
+// Lock order: that of the sources, an endpoint's reaping lock, lock_.
 class CompletionQueue : public Object<fid_cq> {
 public:
     CompletionQueue(Domain &domain, const fi_cq_attr &attr, void *context);
@@ -33,50 +27,56 @@ public:
     static bool is_one(const ::fid *handle);
     [[nodiscard]] const Domain *domain() const { return domain_.get(); }
 
-    void attach(Endpoint &endpoint);
-    void detach(Endpoint &endpoint);
-    // The endpoint has ended, and its descriptor would be ready for ever.
-    void stop_watching(const Endpoint &endpoint);
+    [[gnu::always_inline]] void deliver(const Completion &completion, Reading &reading)
+    {
+        if (reading.queue == this && reading.count < reading.room && !completion.error && !unread())
+            hand_out(completion, reading);
+        else
+            keep(completion);
+    }
 
-    // `reader` is the queue that the calling thread is about to read.
-    void push(const Completion &completion, const CompletionQueue &reader);
+    void keep(Completion completion);
     // So much is unread that no operation should be started.
-    [[nodiscard]] bool is_full() const { return unread_.load(std::memory_order_relaxed) >= size_; }
+    [[nodiscard]] bool is_full() const { return unread() >= size_; }
 
     ssize_t read(void *entries, size_t count);
-    ssize_t read_from(void *entries, size_t count, fi_addr_t *sources);
+    ssize_t read_from(void *entries, size_t count, fi_addr_t *addresses);
     ssize_t read_error(fi_cq_err_entry *entry, uint64_t flags);
     ssize_t wait(void *entries, size_t count, const void *condition, int timeout_ms);
-    ssize_t wait_from(void *entries, size_t count, fi_addr_t *sources, const void *condition,
+    ssize_t wait_from(void *entries, size_t count, fi_addr_t *addresses, const void *condition,
                       int timeout_ms);
     int signal();
     int try_wait();
-    int control(int command, void *argument);
+    int control(int command, void *argument) { return sources.control(command, argument); }
+
+    Sources sources;
 
 private:
-    class Waiter;
+    [[nodiscard]] size_t unread() const { return unread_.load(std::memory_order_relaxed); }
 
-    void progress();
+    [[gnu::always_inline]] void hand_out(const Completion &completion, Reading &reading) const
+    {
+        if (entry_size_ == sizeof(completion.entry))
+            reinterpret_cast<fi_cq_tagged_entry *>(reading.entries)[reading.count] =
+                completion.entry;
+        else
+            copy_prefix(completion.entry, reading.entries + reading.count * entry_size_);
+        if (reading.addresses)
+            reading.addresses[reading.count] = completion.source;
+        reading.count++;
+    }
+
+    void copy_prefix(fi_cq_tagged_entry entry, void *place) const;
+    ssize_t take_kept(Reading &reading);
     void publish();
 
     Use<Domain> domain_;
     const size_t entry_size_;
     const size_t size_;
-    std::optional<WaitObject> wait_object_;
-    std::atomic<uint32_t> poll_us_ = 0; // the longest of the endpoints'
 
-    std::mutex endpoints_mutex_;
-    std::vector<Endpoint *> endpoints_;
-
-    std::mutex mutex_;
-    std::deque<Completion> completions_;
-    std::deque<Completion> errors_;
-    std::atomic<size_t> unread_ = 0; // in both
-
-    unsigned waiters_ = 0;
-    unsigned signals_ = 0;     // calls of signal() that found waiters
-    unsigned to_wake_ = 0;     // waiters that have yet to see the last of them
-    bool signal_kept_ = false; // one found no waiter, and is for the next
+    Lock lock_;
+    std::deque<Completion> kept_;
+    std::atomic<size_t> unread_ = 0; // its size
 };
 
 } // namespace udlink::fabric

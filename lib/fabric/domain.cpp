@@ -3,9 +3,12 @@
 
 #include "address_vector.hpp"
 #include "completion_queue.hpp"
+#include "counter.hpp"
 #include "endpoint.hpp"
 #include "info.hpp"
+#include "memory_region.hpp"
 #include "provider.hpp"
+#include "shared_context.hpp"
 
 namespace udlink::fabric {
 namespace {
@@ -18,9 +21,9 @@ constinit fi_ops_domain domain_ops = {
     .cq_open = open_object<CompletionQueue, Domain>,
     .endpoint = open_object<Endpoint, Domain>,
     .scalable_ep = unsupported,
-    .cntr_open = unsupported,
+    .cntr_open = open_object<Counter, Domain>,
     .poll_open = unsupported,
-    .stx_ctx = unsupported,
+    .stx_ctx = SharedContext::open,
     .srx_ctx = unsupported,
     .query_atomic = unsupported,
     .query_collective = unsupported,
@@ -44,7 +47,7 @@ std::string port_of(const fi_info &info)
 
 Domain::Domain(Fabric &fabric, const fi_info &info, void *context)
     : Object(FI_CLASS_DOMAIN, domain_base_ops, context), name(port_of(info)),
-      regions(info.domain_attr->mr_mode & (FI_MR_ALLOCATED | FI_MR_BASIC)), fabric_(use(fabric))
+      threaded(info.domain_attr->threading != FI_THREAD_DOMAIN), fabric_(use(fabric))
 {
     ops = &domain_ops;
     mr = &region_ops;

@@ -6,7 +6,6 @@
 #include <rdma/fi_domain.h>
 
 #include "fabric.hpp"
-#include "memory_region.hpp"
 
 namespace udlink::fabric {
 
@@ -16,9 +15,11 @@ public:
     Domain(Fabric &fabric, const fi_info &info, void *context);
 
     static bool is_one(const fid_domain &handle);
+    [[nodiscard]] uint32_t api_version() const { return fabric_->api_version; }
 
     const std::string name;
-    RegionTable regions;
+    // Whether threads may be in its objects at the same time.
+    const bool threaded;
 
 private:
     Use<Fabric> fabric_;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// An endpoint's life: opening, binding, enabling and closing. Traffic is in transfer.cpp.
+// An endpoint's life: opening, binding, enabling and closing.
 #include "endpoint.hpp"
 
 #include <rdma/fi_cm.h>
@@ -16,8 +16,8 @@ constexpr fi_ops endpoint_base_ops =
 constinit fi_ops_ep endpoint_ops = {
     .size = sizeof(fi_ops_ep),
     .cancel = Method<&Endpoint::cancel>::call,
-    .getopt = [](fid_t, int, int, void *, size_t *) { return -FI_ENOPROTOOPT; },
-    .setopt = [](fid_t, int, int, const void *, size_t) { return -FI_ENOPROTOOPT; },
+    .getopt = Method<&Endpoint::get_option>::call,
+    .setopt = Method<&Endpoint::set_option>::call,
     .tx_ctx = unsupported,
     .rx_ctx = unsupported,
     .rx_size_left = unsupported,
@@ -37,12 +37,13 @@ constinit fi_ops_cm naming_ops = {
     .join = unsupported,
 };
 
-udlink_options options_for(const fi_info &info)
+udlink_options options_for(const Domain &domain, const fi_info &info)
 {
     if (!info.tx_attr || !info.rx_attr || !can_meet(info))
         refuse(FI_EINVAL);
 
     udlink_options options = default_options();
+    options.flags |= domain.threaded ? 0 : UDLINK_OPEN_SERIAL;
     options.max_sends = info.tx_attr->size;
     options.max_recvs = info.rx_attr->size;
     uint32_t tclass = info.tx_attr->tclass;
@@ -58,9 +59,11 @@ udlink_options options_for(const fi_info &info)
 
 Endpoint::Endpoint(Domain &domain, const fi_info &info, void *context)
     : Object(FI_CLASS_EP, endpoint_base_ops, context), domain_(use(domain)),
-      caps_(granted_caps(info.caps)), native_(open_native(domain.name, options_for(info))),
-      tx_{FI_SEND, send_op_flags, info.tx_attr->op_flags}, rx_{FI_RECV, receive_op_flags,
-                                                               info.rx_attr->op_flags}
+      caps_(granted_caps(info.caps)), operations_(domain.threaded),
+      native_(open_native(domain.name, options_for(domain, info))), tx_{FI_SEND, send_op_flags,
+                                                                        info.tx_attr->op_flags},
+      rx_{FI_RECV, receive_op_flags, info.rx_attr->op_flags}, reaping_(domain.threaded),
+      multi_receives_(native_.get(), info.rx_attr->size ? info.rx_attr->size : UDLINK_MAX_OPS)
 {
     ops = &endpoint_ops;
     cm = &naming_ops;
@@ -69,11 +72,21 @@ Endpoint::Endpoint(Domain &domain, const fi_info &info, void *context)
 
 Endpoint::~Endpoint()
 {
+    for (Sources *reader : readers())
+        reader->remove(*this);
+}
+
+// Whatever reaps this endpoint. One may come twice.
+std::vector<Sources *> Endpoint::readers()
+{
+    std::vector<Sources *> found;
     for (Direction *direction : {&tx_, &rx_}) {
         if (direction->queue)
-            direction->queue->detach(*this);
+            found.push_back(&direction->queue->sources);
+        if (direction->counter)
+            found.push_back(&direction->counter->sources);
     }
-    domain_->regions.forget(native_.get());
+    return found;
 }
 
 int Endpoint::bind(fid_t other, uint64_t flags)
@@ -82,12 +95,21 @@ int Endpoint::bind(fid_t other, uint64_t flags)
         return -FI_EOPBADSTATE;
     if (CompletionQueue::is_one(other))
         return bind_queue(*static_cast<CompletionQueue *>(CompletionQueue::from(other)), flags);
+    if (Counter::is_one(other))
+        return bind_counter(*static_cast<Counter *>(Counter::from(other)), flags);
 
     if (AddressVector::is_one(other)) {
         auto &vector = *static_cast<AddressVector *>(AddressVector::from(other));
         if (peers_ || vector.domain() != domain_.get())
             return -FI_EINVAL;
         peers_.emplace(vector, native_.get());
+        return 0;
+    }
+    if (SharedContext::is_one(other)) {
+        auto &context = *static_cast<SharedContext *>(SharedContext::from(other));
+        if (shared_context_ || context.domain() != domain_.get())
+            return -FI_EINVAL;
+        shared_context_ = use(context);
         return 0;
     }
     if (EventQueue::is_one(other)) {
@@ -114,6 +136,22 @@ int Endpoint::bind_queue(CompletionQueue &queue, uint64_t flags)
     return 0;
 }
 
+// Programs also name the one-sided operations, of which there are none to count.
+int Endpoint::bind_counter(Counter &counter, uint64_t flags)
+{
+    if (flags & ~(FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE))
+        return -FI_EBADFLAGS;
+    if (counter.domain() != domain_.get() || ((flags & FI_SEND) && tx_.counter) ||
+        ((flags & FI_RECV) && rx_.counter))
+        return -FI_EINVAL;
+
+    for (Direction *direction : {&tx_, &rx_}) {
+        if (flags & direction->capability)
+            direction->counter = use(counter);
+    }
+    return 0;
+}
+
 int Endpoint::enable()
 {
     if (!peers_)
@@ -121,12 +159,12 @@ int Endpoint::enable()
     if (((caps_ & FI_SEND) && !tx_.queue) || ((caps_ & FI_RECV) && !rx_.queue))
         return -FI_ENOCQ;
 
-    // Readers find the endpoint only now that its bindings are final.
     enabled_ = true;
-    for (Direction *direction : {&tx_, &rx_}) {
-        if (direction->queue)
-            direction->queue->attach(*this);
-    }
+    for (Direction *direction : {&tx_, &rx_})
+        direction->kinds = caps_ & direction->capability ? caps_ & (FI_MSG | FI_TAGGED) : 0;
+    // Readers find the endpoint only now that its bindings are final.
+    for (Sources *reader : readers())
+        reader->add(*this);
     return 0;
 }
 
@@ -168,6 +206,26 @@ int Endpoint::get_name(void *address, size_t *size)
     bool fits = address && *size >= sizeof(own);
     copy_address(own, address, *size);
     return fits ? 0 : -FI_ETOOSMALL;
+}
+
+int Endpoint::get_option(int level, int name, void *value, size_t *size)
+{
+    if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+        return -FI_ENOPROTOOPT;
+    if (std::exchange(*size, sizeof(size_t)) < sizeof(size_t))
+        return -FI_ETOOSMALL;
+    *static_cast<size_t *>(value) = min_multi_receive_;
+    return 0;
+}
+
+int Endpoint::set_option(int level, int name, const void *value, size_t size)
+{
+    if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+        return -FI_ENOPROTOOPT;
+    if (size != sizeof(size_t))
+        return -FI_EINVAL;
+    min_multi_receive_ = *static_cast<const size_t *>(value);
+    return 0;
 }
 
 uint32_t Endpoint::poll_us() const

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #pragma once
 
-#include <mutex>
 #include <optional>
 
 #include <rdma/fi_endpoint.h>
 
-#include "address_vector.hpp"
 #include "completion_queue.hpp"
+#include "counter.hpp"
 #include "event_queue.hpp"
+#include "multi_receive.hpp"
+#include "operations.hpp"
+#include "peer_map.hpp"
 #include "provider.hpp"
+#include "shared_context.hpp"
 
 namespace udlink::fabric {
 
@@ -17,7 +20,7 @@ namespace udlink::fabric {
 struct Transfer {
     uint64_t kind = 0; // FI_MSG or FI_TAGGED
     iovec buffer{};
-    void *descriptor = nullptr;
+    std::span<const iovec> pieces{}; // in its place, if there are several
     fi_addr_t address = FI_ADDR_UNSPEC;
     uint64_t tag = 0;
     uint64_t ignore = 0;
@@ -26,9 +29,8 @@ struct Transfer {
     uint64_t flags = 0;
 };
 
-// A native message endpoint. An operation's context is its user_data, so
-// nothing is kept here for an operation under way.
-class Endpoint : public Object<fid_ep> {
+// A native message endpoint.
+class Endpoint final : public Object<fid_ep>, private Source {
 public:
     Endpoint(Domain &domain, const fi_info &info, void *context);
     ~Endpoint();
@@ -36,26 +38,27 @@ public:
     int bind(fid_t other, uint64_t flags);
     int control(int command, void *argument);
     int get_name(void *address, size_t *size);
+    int get_option(int level, int name, void *value, size_t *size);
+    int set_option(int level, int name, const void *value, size_t size);
 
-    // Any thread may make the calls below, once the endpoint is enabled.
-    [[nodiscard]] uint64_t send_flags() const { return tx_.op_flags; }
-    [[nodiscard]] uint64_t receive_flags() const { return rx_.op_flags; }
-    ssize_t send(const Transfer &transfer);
-    ssize_t inject(const Transfer &transfer);
-    ssize_t receive(const Transfer &transfer);
+    [[nodiscard]] uint64_t send_flags() const { return tx_.op_flags.load(relaxed); }
+    [[nodiscard]] uint64_t receive_flags() const { return rx_.op_flags.load(relaxed); }
+    // The first three are in transfer.hpp, so that each form of call keeps only what it needs.
+    inline ssize_t send(const Transfer &transfer);
+    inline ssize_t inject(const Transfer &transfer);
+    inline ssize_t receive(const Transfer &transfer);
     ssize_t cancel(void *context);
 
-    // Moves a batch of completions to their queues, for a thread that is reading `reader`.
-    void reap(const CompletionQueue &reader);
-    [[nodiscard]] int fd() const { return udlink_fd(native_.get()); }
-    [[nodiscard]] uint32_t poll_us() const;
-
 private:
+    static constexpr auto relaxed = std::memory_order_relaxed;
+
     struct Direction {
         uint64_t capability;    // FI_SEND or FI_RECV
         uint64_t allowed_flags; // in op_flags
         std::atomic<uint64_t> op_flags;
+        uint64_t kinds = 0; // that it may start; none until the endpoint is enabled
         Use<CompletionQueue> queue{};
+        Use<Counter> counter{};
         bool selective = false;
 
         [[nodiscard]] bool reports(uint64_t flags) const
@@ -64,26 +67,50 @@ private:
         }
     };
 
+    // endpoint.cpp
     int bind_queue(CompletionQueue &queue, uint64_t flags);
+    int bind_counter(Counter &counter, uint64_t flags);
     int enable();
     int access_op_flags(int command, uint64_t &flags);
+    [[nodiscard]] std::vector<Sources *> readers();
+    [[nodiscard]] int fd() const override { return udlink_fd(native_.get()); }
+    [[nodiscard]] int await(int64_t us) override { return udlink_await(native_.get(), us); }
+    void wake() override { udlink_wake(native_.get()); }
+    [[nodiscard]] uint32_t poll_us() const override;
 
-    int prepare(const Direction &direction, const Transfer &transfer, udlink_msg &message);
-    ssize_t start_send(const Transfer &transfer, bool report);
-    Completion translate(const udlink_completion &native);
+    // transfer.hpp and transfer.cpp
+    [[nodiscard]] inline int admit(const Direction &direction, uint64_t kind);
+    inline ssize_t start_send(const Transfer &transfer, bool report);
+    ssize_t send_recorded(udlink_msg &message, std::span<const iovec> pieces, bool injects);
+    ssize_t receive_specially(udlink_msg &message, std::span<const iovec> pieces, uint64_t flags);
+    ssize_t probe(udlink_msg &message, uint64_t flags);
+    ssize_t post_untagged(const udlink_msg &message, void *context, uint64_t flags);
+    void record(udlink_msg &message, std::span<const iovec> pieces, bool gathers);
+
+    // reap.cpp; all under reaping_
+    void reap(Reading &reading) override;
+    inline Completion translate(const udlink_completion &native);
+    void finish(const udlink_completion &native, Reading &reading);
+    void post_waiting(Reading &reading);
+    void report_loss(uint32_t peer, int error, uint64_t kind);
     void end(int error);
 
     Use<Domain> domain_;
     const uint64_t caps_;
+    Operations operations_; // outlives native_, which may be using its copies
     Native native_;
     std::optional<PeerMap> peers_;
     Use<EventQueue> events_;
+    Use<SharedContext> shared_context_;
     Direction tx_;
     Direction rx_;
     bool enabled_ = false;
+    std::atomic<size_t> min_multi_receive_ = UDLINK_INJECT_MAX;
 
-    std::mutex reaping_; // the library lets one thread reap at a time
-    bool ended_ = false; // under reaping_
+    Lock reaping_; // the library lets one thread reap at a time
+    bool ended_ = false;
+    std::atomic<bool> had_news_ = false; // the last call reaped something, and none has followed
+    MultiReceives multi_receives_;
 };
 
 } // namespace udlink::fabric

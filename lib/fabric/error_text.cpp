@@ -17,7 +17,7 @@ const char *error_text(int code)
     case ECANCELED:
         return "The operation was cancelled";
     case ECONNRESET:
-        return "The peer's endpoint is gone: it was closed, or its process ended";
+        return "The peer's endpoint is gone, or messages from it were lost";
     case ETIMEDOUT:
         return "The peer's node stayed silent past FI_UDLINK_PEER_TIMEOUT_MS";
     case EPROTONOSUPPORT:
@@ -26,8 +26,6 @@ const char *error_text(int code)
         return "The buffer is not accessible host memory";
     case ECONNABORTED:
         return "The sender could not read its buffer";
-    case ENOBUFS:
-        return "Too many receives with an ignore mask are posted";
     case ENODEV:
         return "The RDMA device was removed";
     default:

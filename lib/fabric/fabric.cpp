@@ -4,6 +4,7 @@
 #include <span>
 
 #include "completion_queue.hpp"
+#include "counter.hpp"
 #include "domain.hpp"
 #include "event_queue.hpp"
 
@@ -14,9 +15,14 @@ int try_wait(fid_fabric *, fid_t *handles, int count) noexcept
 {
     return guarded([&] {
         for (fid_t handle : std::span(handles, count)) {
-            if (!CompletionQueue::is_one(handle))
-                return -FI_EINVAL;
-            if (int error = Method<&CompletionQueue::try_wait>::call(handle))
+            int error = -FI_EINVAL;
+            if (CompletionQueue::is_one(handle))
+                error = Method<&CompletionQueue::try_wait>::call(handle);
+            else if (Counter::is_one(handle))
+                error = Method<&Counter::try_wait>::call(handle);
+            else if (EventQueue::is_one(handle))
+                error = 0;
+            if (error)
                 return error;
         }
         return 0;

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <optional>
 
 #include "domain.hpp"
 #include "fabric.hpp"
 #include "provider.hpp"
+#include "versions.hpp"
 
 namespace udlink::fabric {
 namespace {
@@ -17,15 +17,18 @@ constexpr uint64_t kinds = FI_MSG | FI_TAGGED;
 constexpr uint64_t directions = FI_SEND | FI_RECV;
 constexpr uint64_t reach = FI_LOCAL_COMM | FI_REMOTE_COMM;
 constexpr uint64_t send_caps = kinds | FI_SEND;
-constexpr uint64_t receive_caps = kinds | FI_RECV | FI_DIRECTED_RECV | FI_SOURCE;
+constexpr uint64_t receive_caps = kinds | FI_RECV | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV;
 constexpr uint64_t all_caps = send_caps | receive_caps | reach;
 
-constexpr uint32_t address_format = FI_PROV_SPECIFIC | 0x75646c;
+constexpr uint32_t address_format = provider_specific | 0x75646c;
 constexpr uint32_t protocol_version = 1;
 // Every bit is a field of its own, so any mask works.
 constexpr uint64_t tag_format = 0xaaaaaaaaaaaaaaaa;
 // Only memory and the adapter limit these; libfabric wants a number.
 constexpr size_t object_count = 65536;
+constexpr uint64_t max_message = 1ULL << 38;
+// As a source it means "any": the module chooses an endpoint's address.
+constexpr Address any_address{};
 
 struct FreeInfo {
     void operator()(fi_info *info) const { fi_freeinfo(info); }
@@ -35,7 +38,10 @@ using Info = std::unique_ptr<fi_info, FreeInfo>;
 template <class Attr>
 Attr or_empty(const Attr *attr)
 {
-    return attr ? *attr : Attr{};
+    Attr copy{};
+    if (attr)
+        std::memcpy(&copy, attr, common_size<Attr>);
+    return copy;
 }
 
 // Hints with every part present. Zero means "anything" throughout.
@@ -82,10 +88,10 @@ bool can_meet(const fi_tx_attr &tx)
         {"tx_attr caps", within(tx.caps, all_caps)},
         {"tx_attr op_flags", within(tx.op_flags, send_op_flags)},
         {"tx_attr msg_order", within(tx.msg_order, FI_ORDER_SAS)},
-        {"tx_attr comp_order", tx.comp_order == FI_ORDER_NONE},
+        {"tx_attr comp_order", !tx.comp_order},
         {"tx_attr inject_size", tx.inject_size <= UDLINK_INJECT_MAX},
         {"tx_attr size", tx.size <= UDLINK_MAX_OPS},
-        {"tx_attr iov_limit", tx.iov_limit <= 1},
+        {"tx_attr iov_limit", tx.iov_limit <= iov_limit},
         {"tx_attr rma_iov_limit", !tx.rma_iov_limit},
     });
 }
@@ -96,9 +102,9 @@ bool can_meet(const fi_rx_attr &rx)
         {"rx_attr caps", within(rx.caps, all_caps)},
         {"rx_attr op_flags", within(rx.op_flags, receive_op_flags)},
         {"rx_attr msg_order", within(rx.msg_order, FI_ORDER_SAS)},
-        {"rx_attr comp_order", rx.comp_order == FI_ORDER_NONE},
+        {"rx_attr comp_order", !rx.comp_order},
         {"rx_attr size", rx.size <= UDLINK_MAX_OPS},
-        {"rx_attr iov_limit", rx.iov_limit <= 1},
+        {"rx_attr iov_limit", rx.iov_limit <= iov_limit},
     });
 }
 
@@ -107,7 +113,9 @@ bool can_meet(const fi_ep_attr &ep)
     return all_met({
         {"ep_attr type", ep.type == FI_EP_UNSPEC || ep.type == FI_EP_RDM},
         {"ep_attr protocol_version", ep.protocol_version <= protocol_version},
-        {"ep_attr context count", ep.tx_ctx_cnt <= 1 && ep.rx_ctx_cnt <= 1},
+        {"ep_attr max_msg_size", ep.max_msg_size <= max_message},
+        {"ep_attr tx_ctx_cnt", ep.tx_ctx_cnt <= 1 || ep.tx_ctx_cnt == FI_SHARED_CONTEXT},
+        {"ep_attr rx_ctx_cnt", ep.rx_ctx_cnt <= 1},
         {"ep_attr RMA ordering",
          !ep.max_order_raw_size && !ep.max_order_war_size && !ep.max_order_waw_size},
         {"ep_attr auth_key", !ep.auth_key_size},
@@ -120,12 +128,12 @@ bool can_meet(const fi_domain_attr &domain)
         {"domain_attr caps", within(domain.caps, reach)},
         {"domain_attr av_type", domain.av_type <= FI_AV_TABLE},
         {"domain_attr cq_data_size", domain.cq_data_size <= sizeof(uint64_t)},
-        {"domain_attr object count", std::max({domain.cq_cnt, domain.ep_cnt, domain.tx_ctx_cnt,
-                                               domain.rx_ctx_cnt, domain.mr_cnt}) <= object_count},
+        {"domain_attr object count",
+         std::max({domain.cq_cnt, domain.ep_cnt, domain.tx_ctx_cnt, domain.rx_ctx_cnt,
+                   domain.mr_cnt, domain.cntr_cnt, domain.max_ep_stx_ctx}) <= object_count},
         {"domain_attr scalable endpoint", domain.max_ep_tx_ctx <= 1 && domain.max_ep_rx_ctx <= 1},
-        {"domain_attr shared context", !domain.max_ep_stx_ctx && !domain.max_ep_srx_ctx},
-        {"domain_attr cntr_cnt", !domain.cntr_cnt},
-        {"domain_attr mr_iov_limit", domain.mr_iov_limit <= 1},
+        {"domain_attr max_ep_srx_ctx", !domain.max_ep_srx_ctx},
+        {"domain_attr mr_iov_limit", domain.mr_iov_limit <= iov_limit},
         {"domain_attr auth_key", !domain.auth_key_size},
     });
 }
@@ -138,7 +146,7 @@ const char *fabric_name(const udlink_port_info &port)
 
 uint32_t protocol(const udlink_port_info &port)
 {
-    return FI_PROV_SPECIFIC | 0x75646c00 | port.link_layer;
+    return provider_specific | 0x75646c00 | port.link_layer;
 }
 
 bool is_wanted(const udlink_port_info &port, const Hints &hints)
@@ -153,73 +161,48 @@ bool is_wanted(const udlink_port_info &port, const Hints &hints)
     });
 }
 
-struct Limits {
-    udlink_endpoint_info queues;
-    udlink_msg_config messages;
-};
-
-// Opens the smallest endpoint, so a port is offered only if this process can use it.
-std::optional<Limits> try_port(const udlink_port_info &port, const Hints &hints)
-{
-    udlink_options options = default_options();
-    options.sq_entries = options.cq_entries = 2;
-    options.rx_depth = UDLINK_MIN_RX_DEPTH;
-
-    Limits limits{};
-    int error = guarded([&] {
-        Native native = open_native(domain_name(port), options);
-        int result = udlink_query(native.get(), &limits.queues, sizeof(limits.queues));
-        return result
-                   ? result
-                   : udlink_msg_configure(native.get(), &limits.messages, sizeof(limits.messages));
-    });
-    if (error ||
-        !all_met({{"ep_attr max_msg_size", hints.ep.max_msg_size <= limits.messages.max_msg_size}}))
-        return std::nullopt;
-    return limits;
-}
-
 template <class Value>
 Value wanted_or(Value wanted, std::type_identity_t<Value> fallback)
 {
     return wanted ? wanted : fallback;
 }
 
-void describe_contexts(fi_info &info, const Hints &hints, const Limits &limits)
+void describe_contexts(fi_info &info, const Hints &hints)
 {
     fi_tx_attr &tx = *info.tx_attr;
     tx.caps = info.caps & send_caps;
     tx.op_flags = hints.tx.op_flags;
     tx.msg_order = FI_ORDER_SAS;
     tx.inject_size = UDLINK_INJECT_MAX;
-    tx.size = std::max<size_t>(hints.tx.size, limits.queues.max_sends);
-    tx.iov_limit = 1;
+    tx.size = UDLINK_MAX_OPS;
+    tx.iov_limit = iov_limit;
     tx.tclass = hints.tx.tclass;
 
     fi_rx_attr &rx = *info.rx_attr;
     rx.caps = info.caps & receive_caps;
     rx.op_flags = hints.rx.op_flags;
     rx.msg_order = FI_ORDER_SAS;
-    rx.total_buffered_recv = limits.messages.unexpected_bytes;
-    rx.size = std::max<size_t>(hints.rx.size, limits.queues.max_recvs);
-    rx.iov_limit = 1;
+    rx.size = UDLINK_MAX_OPS;
+    rx.iov_limit = iov_limit;
 }
 
-void describe_domain(fi_domain_attr &domain, const fi_domain_attr &wanted)
+void describe_domain(fi_domain_attr &domain, const fi_domain_attr &wanted, uint64_t caps)
 {
     domain.domain = wanted.domain;
     domain.threading = wanted_or(wanted.threading, FI_THREAD_SAFE);
     domain.control_progress = wanted_or(wanted.control_progress, FI_PROGRESS_AUTO);
-    domain.data_progress = wanted_or(wanted.data_progress, FI_PROGRESS_AUTO);
+    domain.data_progress = wanted_or(wanted.data_progress,
+                                     caps & FI_MULTI_RECV ? FI_PROGRESS_MANUAL : FI_PROGRESS_AUTO);
     domain.resource_mgmt = wanted_or(wanted.resource_mgmt, FI_RM_ENABLED);
     domain.av_type = wanted.av_type;
     // No mode is required. The two old modes are whole values, and come back as they are.
-    bool old_mode = wanted.mr_mode == FI_MR_BASIC || wanted.mr_mode == FI_MR_SCALABLE;
-    domain.mr_mode = old_mode ? wanted.mr_mode : wanted.mr_mode & FI_MR_ALLOCATED;
+    bool old_mode = wanted.mr_mode == mr_basic || wanted.mr_mode == mr_scalable;
+    domain.mr_mode = old_mode ? wanted.mr_mode : 0;
     domain.mr_key_size = domain.cq_data_size = sizeof(uint64_t);
-    domain.cq_cnt = domain.ep_cnt = domain.mr_cnt = object_count;
-    domain.tx_ctx_cnt = domain.rx_ctx_cnt = object_count;
-    domain.max_ep_tx_ctx = domain.max_ep_rx_ctx = domain.mr_iov_limit = 1;
+    domain.cq_cnt = domain.ep_cnt = domain.mr_cnt = domain.cntr_cnt = object_count;
+    domain.tx_ctx_cnt = domain.rx_ctx_cnt = domain.max_ep_stx_ctx = object_count;
+    domain.max_ep_tx_ctx = domain.max_ep_rx_ctx = 1;
+    domain.mr_iov_limit = iov_limit;
     domain.caps = reach;
     domain.tclass = wanted.tclass;
 }
@@ -238,50 +221,60 @@ char *copy_of(const std::string &text)
     return static_cast<char *>(copy_of(text.c_str(), text.size() + 1));
 }
 
-Info describe(const udlink_port_info &port, uint64_t caps, const Hints &hints, const Limits &limits)
+Info describe(const udlink_port_info &port, uint64_t caps, const Hints &hints)
 {
     Info info(fi_allocinfo());
     if (!info)
         refuse(FI_ENOMEM);
     info->caps = caps;
     info->addr_format = address_format;
+    info->src_addr = copy_of(&any_address, sizeof(any_address));
+    info->src_addrlen = sizeof(any_address);
     if (hints.info.dest_addr) {
         info->dest_addr = copy_of(hints.info.dest_addr, hints.info.dest_addrlen);
         info->dest_addrlen = hints.info.dest_addrlen;
     }
-    describe_contexts(*info, hints, limits);
+    describe_contexts(*info, hints);
 
     fi_ep_attr &ep = *info->ep_attr;
     ep.type = FI_EP_RDM;
     ep.protocol = protocol(port);
     ep.protocol_version = protocol_version;
-    ep.max_msg_size = limits.messages.max_msg_size;
+    ep.max_msg_size = std::min<uint64_t>(max_message, SIZE_MAX);
     ep.mem_tag_format = wanted_or(hints.ep.mem_tag_format, tag_format);
-    ep.tx_ctx_cnt = ep.rx_ctx_cnt = 1;
+    ep.tx_ctx_cnt = wanted_or(hints.ep.tx_ctx_cnt, 1);
+    ep.rx_ctx_cnt = 1;
 
-    describe_domain(*info->domain_attr, hints.domain);
+    describe_domain(*info->domain_attr, hints.domain, caps);
     info->domain_attr->name = copy_of(domain_name(port));
     info->fabric_attr->fabric = hints.fabric.fabric;
     info->fabric_attr->name = copy_of(fabric_name(port));
     return info;
 }
 
-Info list_ports(uint64_t caps, const Hints &hints)
+Info list_ports(const std::vector<uint64_t> &offers, const Hints &hints)
 {
+    std::vector ports = usable_ports();
+    std::erase_if(ports, [&](const udlink_port_info &port) { return !is_wanted(port, hints); });
+
     Info first;
     fi_info *last = nullptr;
-    for (const udlink_port_info &port : usable_ports()) {
-        std::optional limits = is_wanted(port, hints) ? try_port(port, hints) : std::nullopt;
-        if (!limits)
-            continue;
-        fi_info *info = describe(port, caps, hints, *limits).release();
-        if (last)
-            last->next = info;
-        else
-            first.reset(info);
-        last = info;
+    for (uint64_t caps : offers) {
+        for (const udlink_port_info &port : ports) {
+            fi_info *info = describe(port, caps, hints).release();
+            if (last)
+                last->next = info;
+            else
+                first.reset(info);
+            last = info;
+        }
     }
     return first;
+}
+
+bool is_any_address(const void *address, size_t size)
+{
+    return !address || (size == sizeof(any_address) && !std::memcmp(address, &any_address, size));
 }
 
 } // namespace
@@ -294,8 +287,7 @@ bool can_meet(const fi_info &wanted)
            all_met({
                {"caps", within(wanted.caps, all_caps)},
                {"addr_format", !wanted.addr_format || wanted.addr_format == address_format},
-               // The module chooses an endpoint's address.
-               {"src_addr", !wanted.src_addr},
+               {"src_addr", is_any_address(wanted.src_addr, wanted.src_addrlen)},
                {"dest_addr", !wanted.dest_addr || wanted.dest_addrlen == sizeof(Address)},
            });
 }
@@ -309,10 +301,17 @@ int get_info(uint32_t version, const char *node, const char *service, uint64_t f
              const fi_info *wanted, fi_info **list) noexcept
 {
     Hints hints(wanted);
+    if (!is_invited(hints.fabric.prov_name))
+        return -FI_ENODATA;
+
+    const uint64_t caps = granted_caps(hints.info.caps | hints.tx.caps | hints.rx.caps);
     Address destination{};
     if (!can_meet(hints.info) ||
         !all_met({
             {"API version", version >= FI_VERSION(1, 5)},
+            // A shared buffer takes its next message only once the last has been reaped.
+            {"automatic progress with FI_MULTI_RECV",
+             !(caps & FI_MULTI_RECV) || hints.domain.data_progress != FI_PROGRESS_AUTO},
             {"service", !service},
             {"node",
              !node || (!(flags & FI_SOURCE) && !udlink_msg_address_parse(node, &destination))},
@@ -324,9 +323,11 @@ int get_info(uint32_t version, const char *node, const char *service, uint64_t f
     }
 
     // Directed receives and sources change what calls mean, so hints have to ask for them.
-    uint64_t caps = wanted ? granted_caps(wanted->caps | hints.tx.caps | hints.rx.caps) : all_caps;
     return guarded([&] {
-        *list = list_ports(caps, hints).release();
+        *list = list_ports(wanted ? std::vector{caps}
+                                  : std::vector{all_caps & ~FI_MULTI_RECV, all_caps},
+                           hints)
+                    .release();
         return *list ? 0 : -FI_ENODATA;
     });
 }

@@ -10,7 +10,9 @@ inline constexpr uint64_t completion_levels =
     FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
 // What an endpoint's default flags may hold.
 inline constexpr uint64_t send_op_flags = FI_COMPLETION | FI_INJECT | completion_levels;
-inline constexpr uint64_t receive_op_flags = FI_COMPLETION;
+inline constexpr uint64_t receive_op_flags = FI_COMPLETION | FI_MULTI_RECV;
+
+inline constexpr size_t iov_limit = 8;
 
 // Whether the provider can give all that `wanted` asks for, on some port. Logs what it cannot.
 [[nodiscard]] bool can_meet(const fi_info &wanted);

@@ -76,7 +76,7 @@ struct Method<member> {
     template <class Handle>
     static Result call(Handle *handle, Args... args) noexcept
     {
-        return guarded([&] { return (static_cast<T *>(T::from(handle))->*member)(args...); });
+        return guarded([&] { return (static_cast<T &>(*T::from(handle)).*member)(args...); });
     }
 };
 
@@ -95,7 +95,7 @@ int open_object(ParentHandle *parent, Attr *attr, Handle **handle, void *context
 template <class T>
 int close_object(fid_t handle) noexcept
 {
-    auto *object = static_cast<T *>(T::from(handle));
+    auto *object = &static_cast<T &>(*T::from(handle));
     if (object->users)
         return -FI_EBUSY;
     delete object;

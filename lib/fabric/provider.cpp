@@ -13,7 +13,7 @@ namespace udlink::fabric {
 
 fi_provider provider = {
     .version = FI_VERSION(UDLINK_VERSION_MAJOR, UDLINK_VERSION_MINOR),
-    .fi_version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION),
+    .fi_version = 0, // see fi_prov_ini()
     .context = {},
     .name = "udlink",
     .getinfo = get_info,
@@ -23,8 +23,15 @@ fi_provider provider = {
 
 namespace {
 
+// libfabric skips a provider whose API is older than the caller's. All of 1.x and 2.x only add
+// what a provider may refuse.
+constexpr uint32_t newest_api = FI_VERSION(2, 0xffff);
+
 void define_settings()
 {
+    fi_param_define(&provider, "offer", FI_PARAM_BOOL,
+                    "Offer udlink to programs that do not ask for it by name (default: no; "
+                    "'udlink run' sets it)");
     fi_param_define(&provider, "eager_max", FI_PARAM_SIZE_T,
                     "Longer messages wait for their receive before they are sent, in bytes "
                     "(default: the module's)");
@@ -88,6 +95,23 @@ std::vector<udlink_port_info> all_ports()
 
 } // namespace
 
+bool is_invited(const char *name)
+{
+    // libfabric has applied FI_PROVIDER and the hints' name already, so a mention is no exclusion.
+    // Open MPI passes on no name, and picks from the answers by its own list.
+    for (const char *list : std::initializer_list<const char *>{
+             name, std::getenv("FI_PROVIDER"), std::getenv("OMPI_MCA_mtl_ofi_provider_include"),
+             std::getenv("OMPI_MCA_opal_common_ofi_provider_include")}) {
+        if (list && strcasestr(list, provider.name))
+            return true;
+    }
+    int offer = 0;
+    fi_param_get_bool(&provider, "offer", &offer);
+    if (!offer)
+        FI_INFO(&provider, FI_LOG_CORE, "not asked for; use 'udlink run', or FI_PROVIDER=udlink\n");
+    return offer;
+}
+
 std::vector<udlink_port_info> usable_ports()
 {
     std::string chosen = chosen_port();
@@ -101,6 +125,13 @@ std::vector<udlink_port_info> usable_ports()
     std::erase_if(ports, [](const auto &port) { return !(port.flags & UDLINK_PORT_ACTIVE); });
     if (ports.empty())
         FI_WARN(&provider, FI_LOG_CORE, "%s is not active\n", domain_name(first).c_str());
+    std::erase_if(ports, [](const auto &port) {
+        const bool may_send = std::max(udlink_port_rights(&port), 0) & UDLINK_MAY_SEND;
+        if (!may_send)
+            FI_WARN(&provider, FI_LOG_CORE, "this user may not use %s; see 'udlink devices'\n",
+                    domain_name(port).c_str());
+        return !may_send;
+    });
     return ports;
 }
 
@@ -140,6 +171,8 @@ Native open_native(const std::string &domain, udlink_options options)
 
 extern "C" FI_EXT_INI
 {
-    udlink::fabric::define_settings();
-    return &udlink::fabric::provider;
+    using namespace udlink::fabric;
+    provider.fi_version = std::min(fi_version(), newest_api);
+    define_settings();
+    return &provider;
 }

@@ -22,7 +22,12 @@ struct CloseNative {
 };
 using Native = std::unique_ptr<udlink_endpoint, CloseNative>;
 
-// The active ports that the UDLINK_* variables allow, best first. Logs why there is none.
+// Whether the program, its user or `udlink run` has asked for this provider. Others are offered
+// nothing, so that installing udlink changes no job's transport. `name` is that of the hints.
+[[nodiscard]] bool is_invited(const char *name);
+
+// The active ports that this process may use and the UDLINK_* variables allow, best first.
+// Logs why there is none.
 [[nodiscard]] std::vector<udlink_port_info> usable_ports();
 
 // A domain is a port, and has its name: "DEVICE:PORT".

@@ -5,6 +5,8 @@
 #include <gtest/gtest.h>
 #include <rdma/fi_collective.h>
 
+#include <udlink.hpp>
+
 #include "rig.hpp"
 
 using namespace rig;
@@ -34,18 +36,21 @@ TEST(Info, OffersNothingForHintsThatItCannotMeet)
     const Wish wishes[] = {
         [](fi_info &hints) { hints.caps = FI_RMA; },
         [](fi_info &hints) { hints.caps = FI_MSG | FI_HMEM; },
-        [](fi_info &hints) { hints.caps = FI_MSG | FI_MULTI_RECV; },
+        [](fi_info &hints) {
+            hints.caps = FI_MSG | FI_MULTI_RECV;
+            hints.domain_attr->data_progress = FI_PROGRESS_AUTO;
+        },
         [](fi_info &hints) { hints.addr_format = FI_SOCKADDR_IN; },
         [](fi_info &hints) { hints.ep_attr->type = FI_EP_MSG; },
         [](fi_info &hints) { hints.ep_attr->max_msg_size = SIZE_MAX; },
         [](fi_info &hints) { hints.ep_attr->protocol = FI_PROTO_UDP; },
         [](fi_info &hints) { hints.ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT; },
         [](fi_info &hints) { hints.tx_attr->inject_size = 4097; },
-        [](fi_info &hints) { hints.tx_attr->iov_limit = 2; },
+        [](fi_info &hints) { hints.tx_attr->iov_limit = 9; },
         [](fi_info &hints) { hints.tx_attr->op_flags = FI_COMMIT_COMPLETE; },
         [](fi_info &hints) { hints.rx_attr->comp_order = FI_ORDER_STRICT; },
         [](fi_info &hints) { hints.domain_attr->cq_data_size = 9; },
-        [](fi_info &hints) { hints.domain_attr->cntr_cnt = 1; },
+        [](fi_info &hints) { hints.domain_attr->max_ep_srx_ctx = 1; },
         [](fi_info &hints) { hints.domain_attr->name = strdup("rxe0:2"); },
         [](fi_info &hints) { hints.fabric_attr->name = strdup("udlink-ib"); },
     };
@@ -62,22 +67,83 @@ TEST(Info, AcceptsItsOwnAnswerAsHints)
     EXPECT_EQ(text, fi_tostr(Info(second).get(), FI_TYPE_INFO));
 }
 
+TEST(Info, IsOnlyForProgramsThatAreMeantToUseUdlink)
+{
+    const auto is_offered = [] {
+        Info all = offer(
+            [](fi_info &hints) { free(std::exchange(hints.fabric_attr->prov_name, nullptr)); });
+        fi_info *info = all.get();
+        while (info && std::strcmp(info->fabric_attr->prov_name, "udlink") != 0)
+            info = info->next;
+        return info != nullptr;
+    };
+    EXPECT_FALSE(is_offered());
+    {
+        Variable by_udlink_run("FI_UDLINK_OFFER", "1");
+        EXPECT_TRUE(is_offered());
+    }
+    Variable by_mpirun("OMPI_MCA_mtl_ofi_provider_include", "verbs,udlink");
+    EXPECT_TRUE(is_offered());
+}
+
+TEST(Info, CreatesNoEndpointAndYetKnowsTheModulesLimit)
+{
+    // Each endpoint takes the next QP number.
+    const auto next_qp = [] {
+        udlink::MessageEndpoint endpoint;
+        udlink_port_info port{};
+        must(udlink_query_port(endpoint.get(), 0, &port));
+        return port.qpn;
+    };
+    const uint32_t first = next_qp(), second = next_qp();
+    Info info = offer();
+    EXPECT_GT(second, first);
+    EXPECT_EQ(next_qp() - second, second - first);
+
+    udlink_msg_config config{};
+    must(udlink_msg_configure(udlink::MessageEndpoint().get(), &config, sizeof(config)));
+    EXPECT_EQ(info->ep_attr->max_msg_size, config.max_msg_size);
+}
+
+TEST(Objects, EndpointsMayShareATransmitContext)
+{
+    Owned<fid_stx> shared;
+    const Settings settings{
+        .wish = [](fi_info &hints) { hints.ep_attr->tx_ctx_cnt = FI_SHARED_CONTEXT; },
+        .prepare =
+            [&](fid_domain *domain, fid_ep *ep) {
+                fid_stx *opened = shared.get();
+                must(opened ? 0 : fi_stx_context(domain, nullptr, &opened, nullptr));
+                if (!shared)
+                    shared.reset(opened);
+                must(fi_ep_bind(ep, &opened->fid, 0));
+            }};
+    Node node(settings);
+    Owned<fid_ep> second = node.open_endpoint(settings);
+    must(fi_recv(second.get(), nullptr, 0, nullptr, FI_ADDR_UNSPEC, context(1)));
+    must(fi_inject(node.ep, nullptr, 0, node.insert(name_of(second.get()))));
+    EXPECT_EQ(next(node.rx).op_context, context(1));
+
+    EXPECT_EQ(fi_close(&shared->fid), -FI_EBUSY);
+    second.reset();
+    node.endpoint.reset();
+    shared.reset();
+}
+
 TEST(Objects, WhatIsNotOfferedSaysSo)
 {
     Node node;
-    fid_cntr *counter = nullptr;
     fid_pep *passive = nullptr;
     fid_ep *endpoint = nullptr;
     fid_cq *queue = nullptr;
     fid_mr *region = nullptr;
-    fi_cntr_attr counter_attr{};
     fi_cq_attr queue_attr{};
     queue_attr.wait_obj = FI_WAIT_MUTEX_COND;
     fi_msg message{};
+    message.addr = FI_ADDR_UNSPEC;
     char byte = 0;
 
     for (ssize_t result : std::initializer_list<ssize_t>{
-             fi_cntr_open(node.domain.get(), &counter_attr, &counter, nullptr),
              fi_passive_ep(node.fabric.get(), node.info.get(), &passive, nullptr),
              fi_scalable_ep(node.domain.get(), node.info.get(), &endpoint, nullptr),
              fi_cq_open(node.domain.get(), &queue_attr, &queue, nullptr),

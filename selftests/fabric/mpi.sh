@@ -5,22 +5,10 @@
 . "$(dirname "$0")/mpi_lib.sh"
 run_jobs_as_nobody
 
-expected='any source: source 2, tag 21, count 50000, intact
-any tag: source 1, tag 11, count 50000, intact
-any tag: source 1, tag 12, count 10, intact
-any of both: source 2, tag 22, count 10, intact
-ssend: complete before its receive 0
-mprobe: source 2, count 50000
-past the probed: source 2, tag 4, count 10, intact
-mrecv: source 2, tag 4, count 50000, intact
-cancel: cancelled 1
-after cancel: source 1, tag 5, count 10, intact
-truncation: reported 1, source 1, intact
-truncation: reported 1, source 1, intact
-threads: 90 of 90 intact'
+expected=$(<"$(dirname "$0")/mpi_semantics.txt")
 
 semantics() {
-	mpi_over udlink -n 3 mpi_semantics >/tmp/udlink.out
+	mpi_unaided -n 3 mpi_semantics >/tmp/udlink.out
 }
 
 check "the semantics test runs over udlink" carries 9000000 semantics
@@ -30,4 +18,6 @@ check_equal "they are the same over TCP" "$(</tmp/udlink.out)" \
 check_equal "MPI_Put and MPI_Get work through osc pt2pt" "put and get: intact" \
 	"$(mpi_over udlink --mca osc pt2pt -n 3 mpi_semantics put)"
 check "NetPIPE's integrity check passes" carries 20000000 netpipe_is_intact 1100000
+UDLINK_DEVICE=absent0 check_fails "a job that udlink cannot carry fails" 'PML.*cm|[Nn]o components' \
+	mpi_unaided -n 2 mpi_semantics
 tap_end

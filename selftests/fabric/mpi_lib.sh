@@ -21,6 +21,12 @@ mpi_over() {
 	mpi_job --mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include "$1" --mca btl self "${@:2}"
 }
 
+# mpi_unaided MPIRUN-ARGUMENT...: after run_jobs_as_nobody, "udlink run" alone picks the transport.
+mpi_unaided() {
+	env -u FI_PROVIDER_PATH "${launcher[@]}" mpirun --oversubscribe --bind-to none \
+		--mca plm_rsh_agent node-shell "$@"
+}
+
 run_jobs_as_nobody() {
 	launcher=("${as_nobody[@]}" udlink run --)
 }
@@ -42,7 +48,7 @@ carries() {
 netpipe_is_intact() {
 	local log=/tmp/netpipe.log
 
-	if ! mpi_over udlink -n 2 "${@:2}" NPopenmpi -i -n 5 -u "$1" -o /tmp/np.out &>$log ||
+	if ! mpi_unaided -n 2 "${@:2}" NPopenmpi -i -n 5 -u "$1" -o /tmp/np.out &>$log ||
 		grep -qi fail $log || (($(grep -c 'Integrity check passed' $log) < 20)); then
 		cat $log
 		return 1

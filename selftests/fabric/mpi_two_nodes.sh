@@ -14,7 +14,7 @@ fi
 
 meet barrier serving
 check "NetPIPE's integrity check passes between the nodes" \
-	carries 3000000 netpipe_is_intact 300000 --host node1,node2 -x FI_PROVIDER_PATH
+	carries 3000000 netpipe_is_intact 300000 --host node1,node2 -x HWLOC_PLUGINS_PATH
 check "packets were lost and sent again" \
 	test "$(</sys/class/udlink/udlink0/counters/retransmits)" -gt 0
 tap_end

@@ -119,6 +119,19 @@ TEST(Queue, ASignalWakesEveryReaderOrElseTheNext)
     EXPECT_FALSE(is_readable(node.rx, 0));
 }
 
+TEST(Queue, TheOnlyThreadOfADomainSleepsUntilASignalOrACompletion)
+{
+    Pair pair({.wish = [](fi_info &hints) { hints.domain_attr->threading = FI_THREAD_DOMAIN; }});
+    auto reader = blocked_reader(pair.b.rx);
+    must(fi_cq_signal(pair.b.rx.get()));
+    EXPECT_EQ(reader.get(), -FI_EAGAIN);
+
+    post(pair.b, nullptr);
+    reader = blocked_reader(pair.b.rx);
+    must(fi_inject(pair.a.ep, nullptr, 0, pair.a.peer));
+    EXPECT_EQ(reader.get(), 1);
+}
+
 TEST(Queue, TheDescriptorIsReadableWhileACompletionWaits)
 {
     Pair pair;
@@ -156,6 +169,23 @@ TEST(Queue, AnUnreadQueuePushesBackAndLosesNothing)
         accepted--;
     EXPECT_EQ(accepted, 0);
     EXPECT_EQ(fi_trecvmsg(node.ep, &peek, FI_PEEK), 0);
+}
+
+TEST(Queue, ErrorsKeepTheirPlaceAmongSuccessesHoweverFewAreRead)
+{
+    for (fi_threading threading : {FI_THREAD_SAFE, FI_THREAD_DOMAIN}) {
+        Pair pair({.wish = [&](fi_info &hints) { hints.domain_attr->threading = threading; }});
+        constexpr size_t count = 100;
+        for (size_t n = 0; n < count; n++)
+            post(pair.b, context(n));
+        for (size_t n = 0; n < count; n++)
+            must(fi_inject(pair.a.ep, "x", n % 7 == 3, pair.a.peer));
+        for (size_t n = 0; n < count; n++) {
+            Entry got = next(pair.b.rx);
+            ASSERT_EQ(got.op_context, context(n));
+            ASSERT_EQ(got.err, n % 7 == 3 ? FI_ETRUNC : 0);
+        }
+    }
 }
 
 TEST(Queue, ThreadsShareEndpointsAndQueues)

@@ -79,17 +79,19 @@ Node::Node(const Settings &settings)
         *queue = opened<fid_cq>(
             [&](auto out) { return fi_cq_open(domain.get(), &cq_attr, out, nullptr); });
 
-    endpoint = open_endpoint(settings.bind_flags);
+    endpoint = open_endpoint(settings);
     ep = endpoint.get();
 }
 
-Owned<fid_ep> Node::open_endpoint(uint64_t bind_flags) const
+Owned<fid_ep> Node::open_endpoint(const Settings &settings) const
 {
+    const uint64_t bind_flags = settings.bind_flags;
     auto result = opened<fid_ep>(
         [&](auto out) { return fi_endpoint(domain.get(), info.get(), out, nullptr); });
     must(fi_ep_bind(result.get(), &av->fid, 0));
     must(fi_ep_bind(result.get(), &tx->fid, FI_TRANSMIT | bind_flags));
     must(fi_ep_bind(result.get(), &rx->fid, FI_RECV | bind_flags));
+    settings.prepare(domain.get(), result.get());
     must(fi_enable(result.get()));
     return result;
 }
@@ -109,7 +111,7 @@ Name name_of(fid_ep *endpoint)
     return name;
 }
 
-Pair::Pair(const Settings &settings) : a(settings), b(settings)
+Pair::Pair(const Settings &of_a, const Settings &of_b) : a(of_a), b(of_b)
 {
     a.peer = a.insert(name_of(b.ep));
     b.peer = b.insert(name_of(a.ep));

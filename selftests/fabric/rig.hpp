@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -53,6 +54,8 @@ struct Settings {
     fi_wait_obj wait = FI_WAIT_FD;
     fi_av_type av_type = FI_AV_TABLE;
     Wish wish = [](fi_info &) {};
+    // Binds more to an endpoint before it is enabled.
+    std::function<void(fid_domain *, fid_ep *)> prepare = [](fid_domain *, fid_ep *) {};
 };
 
 // An enabled endpoint with everything that it needs.
@@ -60,7 +63,7 @@ struct Node {
     explicit Node(const Settings &settings = {});
 
     // Another endpoint on the same queues and vector.
-    Owned<fid_ep> open_endpoint(uint64_t bind_flags = 0) const;
+    Owned<fid_ep> open_endpoint(const Settings &settings = {}) const;
     fi_addr_t insert(const Name &name) const;
 
     Info info;
@@ -76,7 +79,8 @@ struct Node {
 Name name_of(fid_ep *endpoint);
 
 struct Pair {
-    explicit Pair(const Settings &settings = {});
+    explicit Pair(const Settings &settings = {}) : Pair(settings, settings) {}
+    Pair(const Settings &of_a, const Settings &of_b);
 
     Node a, b;
 };
@@ -88,5 +92,16 @@ struct Entry : fi_cq_err_entry {
 // Waits for a success or a failure. The queue has the tagged format.
 Entry next(const Owned<fid_cq> &queue);
 bool stays_quiet(const Owned<fid_cq> &queue);
+
+// Sets an environment variable for as long as it lives.
+class Variable {
+public:
+    Variable(const char *name, const char *value) : name_(name) { setenv(name, value, 1); }
+    Variable(const Variable &) = delete;
+    ~Variable() { unsetenv(name_); }
+
+private:
+    const char *name_;
+};
 
 } // namespace rig

@@ -26,13 +26,26 @@ pingpong() {
 		wait "$server" && grep -q '^0 ' /tmp/pingpong && grep -q '^6m ' /tmp/pingpong
 }
 
+# pingpong_with VARIABLE=VALUE: the client's errors. Settings are read when an endpoint opens.
+pingpong_with() {
+	local command=(env FI_LOG_LEVEL=warn "$1" timeout 60 fi_pingpong -p udlink -e rdm) port=$((47600 + tap_count))
+
+	"${command[@]}" -B "$port" &
+	wait_for 60 is_listening "$port" && "${command[@]}" -P "$port" 127.0.0.1
+}
+
 check_equal "udlink run makes the provider findable" rxe0:1 \
 	"$(domains env -u FI_PROVIDER_PATH udlink run -- fi_info -p udlink)"
-check_equal "fi_info -e shows the settings" 4 "$(fi_info -e | grep -c '^# FI_UDLINK_')"
+check_equal "a program that does not ask for udlink is not offered it" "" "$(fi_info | grep udlink)"
+check_equal "under udlink run it is, and the others stay" "tcp udlink" \
+	"$(udlink run -- fi_info | sed -nE 's/^provider: (tcp|udlink)$/\1/p' | sort -u | xargs)"
+check_equal "udlink run leaves alone what the user has set" "ob1 @$UDLINK_BUILD/lib/libfabric:/theirs" \
+	"$(OMPI_MCA_pml=ob1 FI_PROVIDER_PATH=@/theirs udlink run -- printenv OMPI_MCA_pml FI_PROVIDER_PATH | xargs)"
+check_equal "fi_info -e shows the settings" 5 "$(fi_info -e | grep -c '^# FI_UDLINK_')"
 check_equal "UDLINK_RAILS gives one domain" rxe0:1 "$(domains offered UDLINK_RAILS=rxe0)"
 check_fails "UDLINK_DEVICE is honoured" 'udlink.*mlx5_9' offered UDLINK_DEVICE=mlx5_9
-check_fails "a bad UDLINK_ variable is named" "UDLINK_SL is '99'" offered UDLINK_SL=99
-check_fails "a bad setting is refused" 'refuses the FI_UDLINK_' offered FI_UDLINK_EAGER_MAX=999999999
+check_fails "a bad UDLINK_ variable is named" "UDLINK_SL is '99'" pingpong_with UDLINK_SL=99
+check_fails "a bad setting is refused" 'refuses the FI_UDLINK_' pingpong_with FI_UDLINK_EAGER_MAX=999999999
 
 check "fi_pingpong passes in msg mode" pingpong msg 47592
 check "fi_pingpong passes in tagged mode" pingpong tagged 47593

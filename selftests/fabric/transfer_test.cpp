@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The data transfer calls and their flags.
-#include <cstdlib>
-#include <fstream>
-#include <string>
-
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
@@ -82,17 +78,6 @@ Entry peek_until_found(const Node &node, uint64_t flags = 0, void *context = nul
             return entry;
 }
 
-long pinned_kib()
-{
-    std::ifstream status("/proc/self/status");
-    std::string word;
-    while (status >> word && word != "VmPin:") {
-    }
-    long kib = -1;
-    status >> kib;
-    return kib;
-}
-
 } // namespace
 
 TEST(Calls, EveryUntaggedFormWorks)
@@ -150,9 +135,10 @@ TEST(Calls, LimitsAreEnforced)
 {
     Pair pair({.caps = FI_TAGGED});
     Bytes bytes(pair.a.info->tx_attr->inject_size + 1);
-    const iovec two[2] = {};
+    const std::vector<iovec> many(pair.a.info->tx_attr->iov_limit + 1);
     EXPECT_EQ(fi_tinject(pair.a.ep, bytes.data(), bytes.size(), pair.a.peer, 0), -FI_EMSGSIZE);
-    EXPECT_EQ(fi_tsendv(pair.a.ep, two, nullptr, 2, pair.a.peer, 0, nullptr), -FI_EINVAL);
+    EXPECT_EQ(fi_tsendv(pair.a.ep, many.data(), nullptr, many.size(), pair.a.peer, 0, nullptr),
+              -FI_EINVAL);
     EXPECT_EQ(fi_inject(pair.a.ep, nullptr, 0, pair.a.peer), -FI_ENOSYS);
 }
 
@@ -346,9 +332,8 @@ TEST(Errors, AClosedPeerIsExplainedInWords)
 
 TEST(Errors, ASilentPeerTimesOutAsTheSettingSays)
 {
-    ASSERT_EQ(setenv("FI_UDLINK_PEER_TIMEOUT_MS", "200", 1), 0);
+    Variable timeout("FI_UDLINK_PEER_TIMEOUT_MS", "200");
     Pair pair;
-    unsetenv("FI_UDLINK_PEER_TIMEOUT_MS");
     pair.b.endpoint.reset();
     send(pair.a, pattern(10), FI_TRANSMIT_COMPLETE);
     EXPECT_EQ(next(pair.a.tx).err, FI_ETIMEDOUT);
@@ -367,32 +352,47 @@ TEST(Errors, ABadBufferFailsItsOperationAlone)
     EXPECT_TRUE(in == out);
 }
 
-TEST(Errors, MaskedReceivesAreBounded)
+TEST(Memory, ARegistrationIsAcceptedAndNotNeeded)
 {
-    constexpr size_t most = 16384;
-    Node node;
-    for (size_t i = 0; i <= most; i++)
-        must(fi_trecv(node.ep, nullptr, 0, nullptr, FI_ADDR_UNSPEC, 0, 1, context(i)));
-    Entry refusal = next(node.rx);
-    EXPECT_EQ(refusal.err, FI_ENOBUFS);
-    EXPECT_EQ(refusal.op_context, context(most));
+    Pair pair;
+    Bytes out = pattern(large), in(large);
+    fid_mr *region = nullptr;
+    must(fi_mr_reg(pair.a.domain.get(), out.data(), large, FI_SEND, 0, 0, 0, &region, nullptr));
+    Owned<fid_mr> owner(region);
+
+    // A descriptor that is not needed may be anything.
+    must(fi_recv(pair.b.ep, in.data(), large, context(9), FI_ADDR_UNSPEC, nullptr));
+    must(fi_send(pair.a.ep, out.data(), large, fi_mr_desc(region), pair.a.peer, nullptr));
+    EXPECT_EQ(next(pair.b.rx).err, 0);
+    EXPECT_EQ(next(pair.a.tx).err, 0);
+    EXPECT_TRUE(in == out);
 }
 
-TEST(Memory, ARegistrationIsPinnedOnlyIfItsMappingIsPromisedToStay)
+TEST(Memory, SeveralBuffersAreOneMessageHoweverEachSideCutsIt)
 {
-    for (int mode : {0, FI_MR_ALLOCATED}) {
-        Pair pair({.wish = [&](fi_info &hints) { hints.domain_attr->mr_mode = mode; }});
-        Bytes out = pattern(large), in(large);
-        fid_mr *region = nullptr;
-        must(fi_mr_reg(pair.a.domain.get(), out.data(), large, FI_SEND, 0, 0, 0, &region, nullptr));
-        Owned<fid_mr> owner(region);
+    Pair pair;
+    auto &[a, b] = pair;
+    for (size_t length : {size_t{100}, large}) {
+        Bytes out = pattern(length), in(length + 10);
+        const iovec from[] = {{&out[0], 7}, {nullptr, 0}, {&out[7], length - 7}};
+        // The message's start goes to the end of `in`.
+        const iovec into[] = {{&in[length - 30], 40}, {&in[0], length - 30}};
+        must(fi_trecvv(b.ep, into, nullptr, 2, b.peer, tag, 0, context(1)));
+        must(fi_tsendv(a.ep, from, nullptr, 3, a.peer, tag, context(2)));
+        Entry got = next(b.rx);
+        EXPECT_EQ(got.op_context, context(1));
+        EXPECT_EQ(got.len, length);
+        EXPECT_EQ(next(a.tx).op_context, context(2));
 
-        // A descriptor that is not needed may be anything.
-        must(fi_recv(pair.b.ep, in.data(), large, context(9), FI_ADDR_UNSPEC, nullptr));
-        must(fi_send(pair.a.ep, out.data(), large, fi_mr_desc(region), pair.a.peer, nullptr));
-        EXPECT_EQ(next(pair.b.rx).err, 0);
-        EXPECT_EQ(next(pair.a.tx).err, 0);
-        EXPECT_TRUE(in == out);
-        EXPECT_EQ(pinned_kib() > 0, mode != 0);
+        Bytes expected(out.begin() + 40, out.end());
+        expected.resize(length - 30);
+        expected.insert(expected.end(), out.begin(), out.begin() + 40);
+        EXPECT_TRUE(in == expected);
+
+        must(fi_trecvv(b.ep, into, nullptr, 2, b.peer, tag, 0, context(3)));
+        must(fi_cancel(&b.ep->fid, context(3)));
+        got = next(b.rx);
+        EXPECT_EQ(got.err, FI_ECANCELED);
+        EXPECT_EQ(got.op_context, context(3));
     }
 }

@@ -6,7 +6,6 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/udlink)
 set(manual ${PROJECT_SOURCE_DIR}/Documentation)
 
-set_target_properties(udlink-fi PROPERTIES INSTALL_RPATH $ORIGIN/..)
 install(TARGETS udlink EXPORT udlink INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/lib/udlink/include/ ${PROJECT_SOURCE_DIR}/uapi/
   TYPE INCLUDE)

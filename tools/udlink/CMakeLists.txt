@@ -36,7 +36,8 @@ set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS UDLINK_VERSION="${PROJECT_VERSION}")
 
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS UDLINK_LIBDIR="${libdir}")
+set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS
+  "UDLINK_LIBDIR=\"${libdir}\";UDLINK_LIBFABRIC_LIBDIR=\"${LIBFABRIC_LIBDIR}\"")
 set_target_properties(udlink_tool PROPERTIES INSTALL_RPATH $ORIGIN/${libdir})
 install(TARGETS udlink_tool)
 

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "run.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 namespace udlink::tool {
@@ -38,6 +42,19 @@ void set_variable(const char *name, const std::string &value)
         throw std::system_error(errno, std::generic_category(), "cannot change the environment");
 }
 
+// Empty if it is not set.
+std::string variable(const char *name)
+{
+    const char *value = std::getenv(name);
+    return value ? value : "";
+}
+
+void set_default(const char *name, const std::string &value)
+{
+    if (!std::getenv(name))
+        set_variable(name, value);
+}
+
 void prepend(const char *name, const std::string &folder)
 {
     if (folder.find_first_of(":;") != std::string::npos)
@@ -45,8 +62,90 @@ void prepend(const char *name, const std::string &folder)
                                         "';' in it",
                                         name, folder));
     // An empty element would mean the current folder.
-    const char *rest = std::getenv(name);
-    set_variable(name, rest && *rest ? folder + ":" + rest : folder);
+    const std::string rest = variable(name);
+    set_variable(name, rest.empty() ? folder : folder + ":" + rest);
+}
+
+// The file that execvp() will run, past any links; empty if there is none.
+fs::path locate(const std::string &command)
+{
+    std::error_code absent;
+    if (command.find('/') != std::string::npos)
+        return fs::canonical(command, absent);
+    std::istringstream path(variable("PATH"));
+    for (std::string folder; std::getline(path, folder, ':');)
+        if (const fs::path file = fs::path(folder) / command; !access(file.c_str(), X_OK))
+            return fs::canonical(file, absent);
+    return {};
+}
+
+// FI_PROVIDER_PATH replaces libfabric's own folder, so that has to be named too. A program
+// with a libfabric of its own has it under the same prefix.
+void offer_provider(const fs::path &folder, const fs::path &program)
+{
+    constexpr const char *name = "FI_PROVIDER_PATH";
+    std::string rest = variable(name);
+    // It stands first, and asks that providers be preferred in the order found.
+    const bool in_order = rest.starts_with('@');
+    rest.erase(0, in_order);
+    if (rest.empty()) {
+        const fs::path beside = program.parent_path().parent_path() / "lib";
+        std::error_code absent;
+        const bool has_its_own = !program.empty() && fs::exists(beside / "libfabric.so.1", absent);
+        const fs::path usual = (has_its_own ? beside : UDLINK_LIBFABRIC_LIBDIR) / "libfabric";
+        if (usual.is_absolute() && fs::exists(usual, absent) &&
+            !fs::equivalent(usual, folder, absent))
+            rest = usual;
+    }
+    set_variable(name, rest);
+    prepend(name, folder);
+    if (in_order)
+        set_variable(name, "@" + variable(name));
+    set_default("FI_UDLINK_OFFER", "1");
+}
+
+// With these Open MPI has no other transport for its messages, so a job fails if udlink does.
+// Its own options win over the environment.
+void steer_open_mpi()
+{
+    set_default("OMPI_MCA_pml", "cm");
+    set_default("OMPI_MCA_mtl", "ofi");
+    const auto is_set = [](const char *name) { return std::getenv(name); };
+    if (std::ranges::none_of(std::array{"OMPI_MCA_mtl_ofi_provider_exclude",
+                                        "OMPI_MCA_opal_common_ofi_provider_include",
+                                        "OMPI_MCA_opal_common_ofi_provider_exclude"},
+                             is_set))
+        set_default("OMPI_MCA_mtl_ofi_provider_include", "udlink");
+}
+
+// MPICH takes its provider from FI_PROVIDER alone. That hides the others, so it is set only for
+// MPICH's own launcher, which passes on the whole environment.
+void steer_mpich(const fs::path &program)
+{
+    if (program.filename() == "mpiexec.hydra")
+        set_default("FI_PROVIDER", "udlink");
+    if (variable("FI_PROVIDER") == "udlink") {
+        set_default("MPIR_CVAR_CH4_NETMOD", "ofi");
+        set_default("MPIR_CVAR_NOLOCAL", "1");
+    }
+}
+
+// Has mpirun pass variables to the other nodes, in a way that leaves -x to the user.
+void forward_in_open_mpi(const std::vector<std::string> &names, const RunOptions &options)
+{
+    set_default("PMIX_MCA_pmdl_ompi_include_envars",
+                fmt::format("OMPI_*,OPAL_*,{}", fmt::join(names, ",")));
+
+    // Version 4 refuses its public list beside -x, and the list of its tune files beside that.
+    constexpr const char *public_list = "OMPI_MCA_mca_base_env_list";
+    const std::string list = fmt::format("{}", fmt::join(names, ";"));
+    const auto gives_a_list = [](const std::string &word) {
+        return word == "mca_base_env_list" || word == "--tune" || word == "-tune";
+    };
+    if (std::getenv(public_list))
+        set_variable(public_list, list + ";" + variable(public_list));
+    else if (std::ranges::none_of(options.command, gives_a_list))
+        set_default("OMPI_MCA_mca_base_env_list_internal", list);
 }
 
 } // namespace
@@ -55,9 +154,16 @@ int run(const RunOptions &options)
 {
     const fs::path libdir = find_libdir();
     prepend("LD_LIBRARY_PATH", libdir / "udlink");
-    prepend("FI_PROVIDER_PATH", libdir / "libfabric");
-    if (!options.device.empty())
+    const fs::path program = locate(options.command.front());
+    offer_provider(libdir / "libfabric", program);
+    std::vector<std::string> forwarded{"FI_PROVIDER_PATH"};
+    if (!options.device.empty()) {
         set_variable("UDLINK_DEVICE", options.device);
+        forwarded.emplace_back("UDLINK_DEVICE");
+    }
+    steer_mpich(program);
+    steer_open_mpi();
+    forward_in_open_mpi(forwarded, options);
 
     std::vector<char *> words;
     for (const std::string &word : options.command)
