@@ -179,7 +179,8 @@ static inline struct hlist_head *udlink_table_bucket(const struct udlink_table *
 {
 	u64 hash = key * table->secret[0];
 
-	return &table->buckets[((hash ^ hash >> 32) + scope) * table->secret[1] >> table->shift];
+	hash = ((hash ^ hash >> 32) + scope) * table->secret[1];
+	return table->buckets + (hash >> table->shift);
 }
 
 static inline struct udlink_table_node *udlink_table_search(struct hlist_head *bucket, u64 key,
@@ -210,6 +211,7 @@ static inline struct udlink_table_node *udlink_table_find(const struct udlink_ta
 /* Any context. */
 static inline u64 udlink_tally_read(const struct udlink_tally *tally, enum udlink_counter_id id)
 {
+	/* The owner adds to it without a lock of ours. */
 	return data_race(tally->own.value[id]);
 }
 

@@ -98,10 +98,12 @@ static void udlink_ep_release(struct kref *ref)
 	struct udlink_ep *ep = container_of(ref, struct udlink_ep, ref);
 	unsigned int i;
 
-	/* It has stopped, so a round neither starts the timer nor calls the service. */
+	/* Once the round that stopped it is over, none starts the timer or calls the service. */
+	cancel_work_sync(&ep->work);
 	hrtimer_cancel(&ep->timer);
 	if (ep->service && ep->ops->free)
 		ep->ops->free(ep);
+	/* The timer and the service may have kicked. */
 	cancel_work_sync(&ep->work);
 	udlink_ops_destroy(ep);
 	udlink_account_destroy(&ep->account);

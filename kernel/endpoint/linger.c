@@ -135,7 +135,8 @@ void udlink_ep_linger(struct udlink_ep *ep)
 	/* Orders the list before the test for waiters, as wake_up_var() requires. */
 	smp_mb();
 	wake_up_var(&udlink_lingering);
-	queue_work(udlink_end_wq, &ep->end_work);
+	/* Not on udlink_end_wq, all of whose workers may be waiting for this. */
+	queue_work(udlink_wq, &ep->end_work);
 }
 
 /* They were added in order, so any that was dropped is at the front. */

@@ -11,10 +11,17 @@
 
 #define UDLINK_EP_NEWS		(BIT(UDLINK_EP_KICKED) | BIT(UDLINK_EP_NUDGED))
 
-/* Every endpoint has a first rail. */
+/* The QP of the first rail from *@rail on that has one, or NULL. */
+static struct udlink_qp *udlink_next_qp(struct udlink_rail ***rail)
+{
+	for (; **rail; ++*rail)
+		if ((**rail)->qp)
+			return (*(*rail)++)->qp;
+	return NULL;
+}
+
 #define udlink_for_each_qp(ep, qp, rail) \
-	for (rail = (ep)->rails; rail; rail = rail[1] ? rail + 1 : NULL) \
-		if (!(qp = (*rail)->qp)) {} else
+	for (rail = (ep)->rails; (qp = udlink_next_qp(&rail));)
 
 static void udlink_ep_take_events(struct udlink_ep *ep, struct udlink_rail *rail)
 	__must_hold(&ep->lock)
@@ -254,6 +261,7 @@ static void udlink_ep_round_by(struct udlink_ep *ep, u64 deadline)
 	u64 previous = atomic64_read(&ep->deadline);
 
 	atomic64_set(&ep->deadline, deadline);
+	/* The timer changes timer_at only to a deadline that it has read, or along with a kick. */
 	if (unlikely(deadline < previous || deadline < data_race(ep->timer_at)))
 		udlink_ep_advance_timer(ep, deadline);
 }
