@@ -167,6 +167,9 @@ TEST_F(rights, rings_and_receive_buffers_count_against_the_memory_cgroup)
 	cgroup_enter("rings");
 	before = memory_of("rings");
 	self->raw = raw_open(&self->port, large);
+	/* A slot gets its page when it is first used. */
+	memset((char *)self->raw.rings + self->raw.setup.cq_slots_offset, 0,
+	       large.cq_entries * self->raw.setup.slot_size);
 	EXPECT_LT(15 * MIB, memory_of("rings") - before);
 	raw_close(&self->raw);
 	EXPECT_TRUE(EVENTUALLY(memory_of("rings") - before < 2 * MIB));
