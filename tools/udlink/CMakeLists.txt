@@ -30,8 +30,9 @@ target_include_directories(udlink_tool PRIVATE .)
 target_link_libraries(udlink_tool PRIVATE
   udlink tool_text CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 
-# These are all templates that run once, and optimising them would treble their time to compile.
-set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# These are templates that run once, and -O2 would treble their time to compile. With -O0 the linker
+# would take their slow copies of std::string's members for the whole program.
+set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS UDLINK_VERSION="${PROJECT_VERSION}")
 
