@@ -26,12 +26,9 @@ pingpong() {
 		wait "$server" && grep -q '^0 ' /tmp/pingpong && grep -q '^6m ' /tmp/pingpong
 }
 
-# pingpong_with VARIABLE=VALUE: the client's errors. Settings are read when an endpoint opens.
-pingpong_with() {
-	local command=(env FI_LOG_LEVEL=warn "$1" timeout 60 fi_pingpong -p udlink -e rdm) port=$((47600 + tap_count))
-
-	"${command[@]}" -B "$port" &
-	wait_for 60 is_listening "$port" && "${command[@]}" -P "$port" 127.0.0.1
+# opened_with VARIABLE=VALUE: settings are read when an endpoint opens.
+opened_with() {
+	env FI_LOG_LEVEL=warn "$1" provider_test --gtest_filter=Objects.NothingClosesWhileInUse
 }
 
 check_equal "udlink run makes the provider findable" rxe0:1 \
@@ -44,8 +41,8 @@ check_equal "udlink run leaves alone what the user has set" "ob1 @$UDLINK_BUILD/
 check_equal "fi_info -e shows the settings" 5 "$(fi_info -e | grep -c '^# FI_UDLINK_')"
 check_equal "UDLINK_RAILS gives one domain" rxe0:1 "$(domains offered UDLINK_RAILS=rxe0)"
 check_fails "UDLINK_DEVICE is honoured" 'udlink.*mlx5_9' offered UDLINK_DEVICE=mlx5_9
-check_fails "a bad UDLINK_ variable is named" "UDLINK_SL is '99'" pingpong_with UDLINK_SL=99
-check_fails "a bad setting is refused" 'refuses the FI_UDLINK_' pingpong_with FI_UDLINK_EAGER_MAX=999999999
+check_fails "a bad UDLINK_ variable is named" "UDLINK_SL is '99'" opened_with UDLINK_SL=99
+check_fails "a bad setting is refused" 'refuses the FI_UDLINK_' opened_with FI_UDLINK_EAGER_MAX=999999999
 
 check "fi_pingpong passes in msg mode" pingpong msg 47592
 check "fi_pingpong passes in tagged mode" pingpong tagged 47593

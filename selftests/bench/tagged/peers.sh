@@ -8,13 +8,17 @@
 # All keep to UD, and to the IPv6 GID, since UCX hangs on soft-RoCE over IPv4.
 # UCX is faster without rendezvous, which has no RDMA to use here, and rxd with a wider window.
 with_peer_settings() {
-	local gid
+	local gid status=0
 
 	gid=$(ipv6_gid)
+	# libfabric reads all of this as it starts, which takes an emulated guest longer than a turn.
+	mount --bind /dev/null /proc/kallsyms
 	UDLINK_RC_QPS=0 UDLINK_GID_INDEX=$gid UCX_IB_GID_INDEX=$gid FI_VERBS_GID_IDX=$gid \
 		UCX_TLS=ud_verbs UCX_NET_DEVICES=rxe0:1 UCX_MODULES=ib UCX_RNDV_THRESH=inf \
 		FI_OFI_RXD_MAX_UNACKED=${FI_OFI_RXD_MAX_UNACKED:-256} \
-		FI_PROVIDER=udlink,verbs,ofi_rxd FI_VERBS_DGRAM_USE_NAME_SERVER=0 "$@"
+		FI_PROVIDER=udlink,verbs,ofi_rxd FI_VERBS_DGRAM_USE_NAME_SERVER=0 "$@" || status=$?
+	umount /proc/kallsyms
+	return $status
 }
 
 # for_loss COMMAND...: both peers resend whole windows, so they want narrow ones.
