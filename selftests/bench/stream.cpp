@@ -19,7 +19,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t size = 1 << 20, in_flight = 4, shift = 8;
-// Enough to open a lane and to measure each rail.
+// Enough to open an RC channel and to measure each rail.
 constexpr std::uint64_t warm_up = 8;
 
 udlink::MessageEndpoint open_on(const char *rails)

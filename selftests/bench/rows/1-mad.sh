@@ -4,11 +4,11 @@
 # MADs between two processes of one guest. Both ends of both sides sleep.
 
 row mad-round-trip unit=us target='>=3' icount=yes \
-	title='MAD round trip, default lane' \
+	title='MAD round trip, shared QP' \
 	udlink='bench-echo mad mad' peer:libibumad='bench-echo umad umad'
 
 row mad-rate unit=MAD/s target='>=2.5' icount=yes \
-	title='MAD rate, 64 in flight, default lane' \
+	title='MAD rate, 64 in flight, shared QP' \
 	udlink='bench-echo -n 64 mad mad' peer:libibumad='bench-echo -n 64 umad umad'
 
 row mad-alt-round-trip unit=us icount=yes \
@@ -20,7 +20,7 @@ row mad-alt-rate unit=MAD/s icount=yes \
 	udlink='bench-echo -n 64 mad-alt mad-alt' peer:libibumad='bench-echo -n 64 umad umad'
 
 row mad-depth unit=MAD/s target='<=1.3' \
-	title='Cost per MAD with 8,192 outstanding, default lane and window' \
+	title='Cost per MAD with 8,192 outstanding, shared QP and default window' \
 	udlink='bench-echo -n 8192 mad mad' 'peer:udlink with 64=bench-echo -n 64 mad mad'
 
 row mad-drop-in unit=us target='>=2' icount=yes \
