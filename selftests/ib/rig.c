@@ -151,7 +151,8 @@ int flow_reap(const struct flow *flow, size_t count)
 	while (tally.left) {
 		struct udlink_completion done = next_completion(flow->client);
 
-		failed += !!done.status;
+		if (done.status && !failed++)
+			printf("# the first send to fail has status %d\n", done.status);
 		tally_mark(&tally, done.user_data);
 	}
 	return failed;
