@@ -152,7 +152,7 @@ TEST(Accepted, DeliveryMeansThatAWaitingBufferHasTheData)
 TEST(Accepted, AReceiveTakesEffectThoughItsProgramStopsPolling)
 {
     Pair pair(on("vhca0"), on("vhca1"));
-    auto &[a, b] = pair;
+    auto &a = pair.a, &b = pair.b;
     for (int round = 0; round < 20; round++) {
         send(a, {}, FI_MATCH_COMPLETE, nullptr);
         ASSERT_TRUE(comes_true([&] { return has_arrived(b); }));
@@ -167,7 +167,7 @@ TEST(Accepted, AReceiveTakesEffectThoughItsProgramStopsPolling)
 TEST(Accepted, AnUnmatchedSendCanBeCancelledAndIsNeverSeen)
 {
     Pair pair(on("vhca0"), on("vhca1"));
-    auto &[a, b] = pair;
+    auto &a = pair.a, &b = pair.b;
     const Bytes out = pattern(large);
     send(a, out, 0, context(1), 1);
     ASSERT_TRUE(comes_true([&] { return has_arrived(b); }));
@@ -186,7 +186,7 @@ TEST(Queues, WaitingSendsAndMaskedReceivesHoldUpNoMessage)
 {
     constexpr uint64_t receives = 20'000, sends = 70'000, wanted = 1ULL << 40;
     Pair pair(on("vhca0"), on("vhca1"));
-    auto &[a, b] = pair;
+    auto &a = pair.a, &b = pair.b;
     fi_msg_tagged message{nullptr, nullptr, 0, FI_ADDR_UNSPEC, 0, 1ULL << 62, nullptr, 0};
     for (message.tag = wanted; message.tag < wanted + receives; message.tag++)
         must(fi_trecvmsg(b.ep, &message, message.tag % 128 == 31 ? 0 : FI_MORE));
@@ -204,7 +204,7 @@ TEST(Losses, BothEndsAreToldAndThePeerIsUsableAgain)
 {
     Variable timeout("FI_UDLINK_PEER_TIMEOUT_MS", "2000");
     Pair pair(on("vhca0"), on("vhca1"));
-    auto &[a, b] = pair;
+    auto &a = pair.a, &b = pair.b;
     greet(pair);
     {
         Outage outage;
@@ -231,7 +231,7 @@ TEST(Losses, ASelectiveProgramIsToldByItsNextSend)
 {
     Variable timeout("FI_UDLINK_PEER_TIMEOUT_MS", "2000");
     Pair pair(on("vhca0", FI_SELECTIVE_COMPLETION), on("vhca1"));
-    auto &[a, b] = pair;
+    auto &a = pair.a, &b = pair.b;
     greet(pair);
     {
         Outage outage;
@@ -255,7 +255,7 @@ TEST(Losses, ASelectiveProgramIsToldByItsNextSend)
 TEST(Losses, SendsToAPeerThatIsGoneFailAndItsMessagesStay)
 {
     Pair pair(on("vhca0", FI_SELECTIVE_COMPLETION), on("vhca1"));
-    auto &[a, b] = pair;
+    auto &a = pair.a, &b = pair.b;
     greet(pair);
     send(b, {}, FI_TRANSMIT_COMPLETE, nullptr, 7);
     ASSERT_EQ(next(b.tx).err, 0);
@@ -275,7 +275,7 @@ TEST(Losses, SendsToAPeerThatIsGoneFailAndItsMessagesStay)
 TEST(Addresses, ANewOneTakesEffectAndSurvivesTheRemovalOfTheOld)
 {
     Pair pair(on("vhca0"), on("vhca3"));
-    auto &[a, b] = pair;
+    auto &a = pair.a, &b = pair.b;
     greet(pair);
     const Name old_name = name_of(b.ep);
     must(fi_trecv(a.ep, nullptr, 0, nullptr, a.peer, 0, 0, context(1)));
