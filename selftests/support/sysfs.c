@@ -103,8 +103,8 @@ void module_reload(const char *parameters)
 {
 	if (!access("/sys/module/udlink", F_OK))
 		REQUIRE(EVENTUALLY(!strcmp(file_text("/sys/module/udlink/refcnt"), "0")));
-	REQUIRE(!shell("{ echo 1 >/sys/module/udlink/parameters/drop_lingering; rmmod udlink; }"
-		       " 2>/dev/null; modprobe --first-time udlink %s", parameters));
+	REQUIRE(!shell("{ echo 1 >%s; rmmod udlink; } 2>/dev/null; modprobe --first-time udlink %s",
+		       "/sys/module/udlink/parameters/drop_lingering", parameters));
 }
 
 static void fault_attribute_set(const char *point, const char *name, int value)
