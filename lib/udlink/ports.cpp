@@ -150,8 +150,9 @@ int no_such_port(std::string_view device, const std::vector<Candidate> &candidat
 
 bool is_gauge(std::string_view name) noexcept
 {
-    constexpr std::string_view gauges[] = {"cqs",   "dest_cached", "dest_in_use", "endpoints",
-                                           "peers", "pool_free",   "qps",         "rc_qps"};
+    constexpr std::string_view gauges[] = {"cqs",       "dest_cached",  "dest_in_use", "endpoints",
+                                           "lingering", "memory_bytes", "peers",       "pool_free",
+                                           "qps",       "rc_qps"};
     return std::ranges::find(gauges, name) != std::end(gauges);
 }
 
