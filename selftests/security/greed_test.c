@@ -126,8 +126,8 @@ TEST_F_TIMEOUT(memory, is_charged_and_ends_at_the_cgroups_limit, TIMEOUT)
 	char limit[24];
 
 	wait_until_stopped(hog);
-	/* The driver's own queues are nobody's. */
-	EXPECT_LT(HOARD * 8 / 10, charged_bytes(variant->cgroup));
+	/* The driver's own queues are nobody's, and so is the slack in slabs of receive buffers. */
+	EXPECT_LT(HOARD * 7 / 10, charged_bytes(variant->cgroup));
 	MUST(kill(hog, SIGKILL));
 	MUST(waitpid(hog, NULL, 0));
 	ASSERT_TRUE(EVENTUALLY(charged_bytes(variant->cgroup) < LIMIT / 4));
