@@ -258,6 +258,4 @@ void fuzz_ioctls(enum udlink_service service)
 	set_ticks(0);
 	subject_close(pair[NEAR]);
 	subject_close(pair[FAR]);
-	/* A spoilt address and a spoilt dead-peer time can keep an endpoint for days. */
-	MUST(file_write("1", "/sys/module/udlink/parameters/drop_lingering"));
 }

@@ -36,6 +36,13 @@ static void check_still_works(void)
 	udlink_close(near);
 }
 
+/* A round leaves messages that nobody will take, and their endpoints would linger. */
+static bool round_is_over(void)
+{
+	MUST(file_write("1", "/sys/module/udlink/parameters/drop_lingering"));
+	return port_is_unused(&ports[NEAR]) && port_is_unused(&ports[FAR]);
+}
+
 static void run(const struct fuzzer *fuzzer)
 {
 	int64_t end = now_ms() + most_seconds * 1000;
@@ -50,7 +57,7 @@ static void run(const struct fuzzer *fuzzer)
 		MUST(file_write(note, "/dev/kmsg"));
 		dice_seed(first_seed + rounds);
 		fuzzer->round(service_of(first_seed + rounds));
-		REQUIRE(EVENTUALLY(port_is_unused(&ports[NEAR]) && port_is_unused(&ports[FAR])));
+		REQUIRE(EVENTUALLY(round_is_over()));
 	}
 	check_still_works();
 
