@@ -70,17 +70,14 @@ static void fail_allocations_below(const char *function)
 	failslab_set("probability", 100);
 }
 
-TEST_F(burst, an_endpoint_goes_on_while_its_pools_cannot_be_refilled)
+TEST_F(burst, an_entry_waits_while_there_is_no_memory_for_it)
 {
-	fail_allocations_below("udlink_pool_refill");
-	/* No pool runs low while the replies keep pace with the requests. */
-	EXPECT_TRUE(EVENTUALLY(({
-		burst_submit(self, 100);
-		mad_reap(self->client, 100, 0);
-		counter(self, "ep_pool_refill_failures");
-	})));
+	fail_allocations_below("udlink_op_refill");
+	burst_submit(self, 10);
+	EXPECT_TRUE(EVENTUALLY(counter(self, "ep_pool_refill_failures") > 1));
 
 	failslab_set("probability", 0);
+	mad_reap(self->client, 10, 0);
 	failslab_set("require-start", 0);
 	failslab_set("require-end", ULONG_MAX);
 }
