@@ -20,11 +20,12 @@ udlink-y += $(addprefix kernel/mad/, agent.o long.o own_qp.o query.o request.o \
 	service.o shared_qp.o submit.o)
 udlink-y += $(addprefix kernel/memory/, buffer.o pager.o region.o)
 udlink-y += $(addprefix kernel/message/, complete.o ioctl.o rail.o service.o \
-	submit.o wire.o match/match.o)
+	submit.o wire.o within.o match/match.o local/copy.o local/inbox.o)
 udlink-y += $(addprefix kernel/message/reliable/, ack.o pacing.o path.o peer.o \
 	receive.o reliable.o session.o timer.o transmit.o)
 udlink-y += $(addprefix kernel/message/transfer/, arrival.o control.o credit.o \
-	delivery.o drain.o emit.o incoming.o outgoing.o receive.o stream.o transfer.o)
+	delivery.o direct.o drain.o emit.o incoming.o outgoing.o receive.o stream.o \
+	transfer.o)
 udlink-y += $(addprefix kernel/message/rc/, channel.o charge.o expose.o fetch.o \
 	mapping.o piece.o qp.o queue.o rc.o)
 

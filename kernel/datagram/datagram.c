@@ -67,7 +67,7 @@ static __always_inline void udlink_dgram_describe(struct udlink_rail *rail,
 						  const struct udlink_source *from, u32 len,
 						  struct udlink_cqe *cqe)
 {
-	memset(cqe, 0, offsetof(struct udlink_cqe, peer));
+	udlink_cqe_clear(cqe);
 	cqe->type = UDLINK_CQE_DGRAM;
 	cqe->slot_len = len;
 	cqe->len = len;

@@ -295,6 +295,15 @@ static inline void udlink_ep_nudge(struct udlink_ep *ep)
 	(void)test_and_set_bit(UDLINK_EP_NUDGED, &ep->bits);
 }
 
+/* Any context: a nudge if the owner polls, since it is about to look, and else a kick. */
+static inline void udlink_ep_knock(struct udlink_ep *ep)
+{
+	/* Its barrier pairs with the one in udlink_ep_arm(). */
+	udlink_ep_nudge(ep);
+	if (!test_bit(UDLINK_EP_DEFERRED, &ep->bits))
+		udlink_ep_kick(ep);
+}
+
 /* In this round, or in one soon after if it is too late for that. */
 static inline void udlink_ep_want_progress(struct udlink_ep *ep)
 {
@@ -331,9 +340,46 @@ static inline bool udlink_ep_more(const struct udlink_ep *ep)
 	return ep->rings.sq_head != ep->rings.sq_tail;
 }
 
+/*
+ * With one endpoint's lock held, another's is only ever tried, and no third. The visitor
+ * may complete operations, and runs no round. Begin fails if @ep is busy or has ended.
+ */
+bool __must_check udlink_ep_begin_visit(struct udlink_ep *ep, u64 now);
+void udlink_ep_end_visit(struct udlink_ep *ep);
+
 /* Completions. */
 
+/* All but its address. Of a memset() the compiler makes a string instruction, slow to start. */
+static __always_inline void udlink_cqe_clear(struct udlink_cqe *cqe)
+{
+	cqe->type = 0;
+	cqe->rail = 0;
+	cqe->flags = 0;
+	cqe->user_data = 0;
+	cqe->status = 0;
+	cqe->slot_len = 0;
+	cqe->len = 0;
+	cqe->buf = 0;
+	cqe->tag = 0;
+	cqe->imm = 0;
+	cqe->source = 0;
+	cqe->handle = 0;
+	cqe->wc_status = 0;
+	cqe->vendor_err = 0;
+	cqe->received = 0;
+}
+
 bool udlink_ep_find_room(struct udlink_ep *ep);
+
+static inline bool udlink_ep_has_known_room(const struct udlink_ep *ep)
+{
+	return ep->rings.cq_tail != ep->rings.cq_end;
+}
+
+static inline struct udlink_cqe *udlink_ep_next_entry(struct udlink_ep *ep)
+{
+	return &ep->rings.cqes[ep->rings.cq_tail & ep->rings.cq_mask];
+}
 
 /*
  * The ring's next entry, or NULL if a completion would have to wait or nobody reads
@@ -342,11 +388,9 @@ bool udlink_ep_find_room(struct udlink_ep *ep);
  */
 static inline struct udlink_cqe *udlink_ep_reserve(struct udlink_ep *ep)
 {
-	struct udlink_ring_pair *rings = &ep->rings;
-
-	if (unlikely(rings->cq_tail == rings->cq_end) && !udlink_ep_find_room(ep))
+	if (unlikely(!udlink_ep_has_known_room(ep)) && !udlink_ep_find_room(ep))
 		return NULL;
-	return &rings->cqes[rings->cq_tail & rings->cq_mask];
+	return udlink_ep_next_entry(ep);
 }
 
 /* Needs no lock. */
@@ -366,10 +410,8 @@ static inline void *udlink_ep_reserved_slot(struct udlink_ep *ep)
 
 static inline void udlink_ep_commit(struct udlink_ep *ep)
 {
-	struct udlink_ring_pair *rings = &ep->rings;
-
-	trace_udlink_complete(ep->id, &rings->cqes[rings->cq_tail & rings->cq_mask]);
-	rings->cq_tail++;
+	trace_udlink_complete(ep->id, udlink_ep_next_entry(ep));
+	ep->rings.cq_tail++;
 }
 
 /* Puts @cqe, and slot_len bytes of @data, on the ring. False if it would have to wait. */
@@ -521,7 +563,8 @@ void udlink_ep_advance_timer(struct udlink_ep *ep, u64 deadline);
 /* op.c */
 struct udlink_op *udlink_op_refill(struct udlink_ep *ep);
 
-static __always_inline struct udlink_op *udlink_op_get(struct udlink_ep *ep, u8 kind)
+/* Without @clear_peer, the completion keeps the address of the last one, or none at first. */
+static __always_inline struct udlink_op *udlink_op_get(struct udlink_ep *ep, u8 kind, bool clear_peer)
 {
 	struct udlink_op *op = likely(ep->free_ops.first) ? udlink_freelist_get(&ep->free_ops) :
 							    udlink_op_refill(ep);
@@ -534,7 +577,9 @@ static __always_inline struct udlink_op *udlink_op_get(struct udlink_ep *ep, u8 
 	op->kind = kind;
 	op->silent = false;
 	op->needs_release = false;
-	op->cqe = (struct udlink_cqe) {};
+	udlink_cqe_clear(&op->cqe);
+	if (clear_peer)
+		op->cqe.peer = (struct udlink_addr) {};
 	ep->held[kind]++;
 	return op;
 }
@@ -591,7 +636,8 @@ static __always_inline int udlink_sqe_check(const struct udlink_ep *ep, const st
 static __always_inline struct udlink_op *udlink_op_for(struct udlink_ep *ep,
 						       const struct udlink_sqe *sqe, u8 kind)
 {
-	struct udlink_op *op = udlink_op_get(ep, kind);
+	/* A service that has addresses gives one to each send and receive. */
+	struct udlink_op *op = udlink_op_get(ep, kind, kind != UDLINK_KIND_SEND && kind != UDLINK_KIND_RECV);
 
 	if (likely(op)) {
 		op->cqe.type = sqe->opcode;
@@ -663,8 +709,7 @@ static __always_inline unsigned int udlink_ep_take(struct udlink_ep *ep,
 						   const struct udlink_opdef *defs, u16 one, u16 other)
 {
 	struct udlink_ring_pair *rings = &ep->rings;
-	unsigned int taken = 0;
-	u32 index;
+	u32 first = rings->sq_head, index;
 	int err;
 
 	/* SQ2, pairs with SQ1: the entries were filled before the tail moved. */
@@ -693,11 +738,11 @@ static __always_inline unsigned int udlink_ep_take(struct udlink_ep *ep,
 			udlink_ep_stall(ep, err);
 			break;
 		}
-		if (unlikely(!(++taken % UDLINK_POLL_BUDGET)))
+		if (unlikely(!(rings->sq_head % UDLINK_POLL_BUDGET)))
 			cond_resched();
 	}
-	udlink_count_add(udlink_ep_tally(ep), UDLINK_C_SUBMISSIONS, taken);
-	return taken;
+	udlink_count_add(udlink_ep_tally(ep), UDLINK_C_SUBMISSIONS, rings->sq_head - first);
+	return rings->sq_head - first;
 }
 
 /* linger.c */

@@ -15,12 +15,14 @@ struct udlink_op *udlink_op_refill(struct udlink_ep *ep)
 	udlink_port_count(ep->account.counters, UDLINK_C_EP_POOL_EMPTY, 1);
 	udlink_port_count(ep->account.counters,
 			  op ? UDLINK_C_EP_POOL_REFILLS : UDLINK_C_EP_POOL_REFILL_FAILURES, 1);
+	if (op)
+		op->cqe.peer = (struct udlink_addr) {};
 	return op;
 }
 
 struct udlink_op *udlink_op_alloc(struct udlink_ep *ep)
 {
-	return udlink_op_get(ep, UDLINK_KIND_UNBOUND);
+	return udlink_op_get(ep, UDLINK_KIND_UNBOUND, true);
 }
 
 struct udlink_op *udlink_op_alloc_unlocked(struct udlink_ep *ep)
@@ -38,14 +40,21 @@ void udlink_op_adopt(struct udlink_op *op)
 	op->ep->held[op->kind]++;
 }
 
+static noinline void udlink_op_release(struct udlink_ep *ep, struct udlink_op *op)
+{
+	ep->ops->release(op);
+	udlink_freelist_put(&ep->free_ops, op);
+}
+
 static __always_inline void udlink_op_put(struct udlink_ep *ep, struct udlink_op *op)
 {
 	if (!hlist_unhashed(&op->by_user_data))
 		__hlist_del(&op->by_user_data);
 	ep->held[op->kind]--;
 	if (op->needs_release)
-		ep->ops->release(op);
-	udlink_freelist_put(&ep->free_ops, op);
+		udlink_op_release(ep, op);
+	else
+		udlink_freelist_put(&ep->free_ops, op);
 }
 
 void udlink_op_free(struct udlink_op *op)
@@ -167,7 +176,7 @@ static __always_inline void udlink_ep_push(struct udlink_ep *ep, const struct ud
 {
 	struct udlink_ring_pair *rings = &ep->rings;
 
-	rings->cqes[rings->cq_tail & rings->cq_mask] = *cqe;
+	*udlink_ep_next_entry(ep) = *cqe;
 	if (cqe->slot_len && !WARN_ON_ONCE(cqe->slot_len > rings->slot_size))
 		memcpy(udlink_ep_reserved_slot(ep), data, cqe->slot_len);
 	udlink_ep_commit(ep);

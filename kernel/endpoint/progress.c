@@ -8,6 +8,8 @@
 #define UDLINK_NOMEM_RETRY_NS	(10 * NSEC_PER_MSEC)
 /* Not every send that a closed endpoint waits for ends with a kick. */
 #define UDLINK_LAST_SENDS_NS	NSEC_PER_MSEC
+/* Enough to outlast an empty poll, which is what holds a receiver's lock most often. */
+#define UDLINK_VISIT_TRIES	16
 
 #define UDLINK_EP_NEWS		(BIT(UDLINK_EP_KICKED) | BIT(UDLINK_EP_NUDGED))
 
@@ -152,6 +154,36 @@ bool udlink_ep_publish(struct udlink_ep *ep)
 	if (news)
 		udlink_ep_wake_sleepers(ep);
 	return news;
+}
+
+bool udlink_ep_begin_visit(struct udlink_ep *ep, u64 now)
+{
+	int tries = UDLINK_VISIT_TRIES;
+
+	while (!mutex_trylock(&ep->lock)) {
+		if (!--tries)
+			return false;
+		cpu_relax();
+	}
+	if (unlikely(ep->closing || ep->error)) {
+		mutex_unlock(&ep->lock);
+		return false;
+	}
+	ep->now = max(ep->now, now);
+	return true;
+}
+
+void udlink_ep_end_visit(struct udlink_ep *ep)
+{
+	if (unlikely(ep->pending || ep->account.tight)) {
+		udlink_ep_publish(ep);
+		if (ep->pending & UDLINK_PENDING_PROGRESS)
+			udlink_ep_knock(ep);
+	} else if (udlink_ep_publish_indices(ep, true)) {
+		udlink_ep_wake_watchers(ep);
+		udlink_ep_wake_sleepers(ep);
+	}
+	mutex_unlock(&ep->lock);
 }
 
 /* Before submissions, for a round with more to do than usual. */
@@ -322,15 +354,17 @@ unsigned int udlink_ep_arm(struct udlink_ep *ep)
 {
 	struct udlink_rail **rail;
 	unsigned int found = 0;
+	bool deferred, missed;
 	struct udlink_qp *qp;
-	bool missed;
 
-	if (test_bit(UDLINK_EP_DEFERRED, &ep->bits))
-		clear_bit(UDLINK_EP_DEFERRED, &ep->bits);
+	/* A full barrier: we see a knock, or it sees the bit gone and kicks. */
+	deferred = test_bit(UDLINK_EP_DEFERRED, &ep->bits) &&
+		   test_and_clear_bit(UDLINK_EP_DEFERRED, &ep->bits);
 	if (ep->thread_runs || udlink_ep_kicked(ep))
 		return 0;
 
-	missed = udlink_ep_end_promise(ep);
+	missed = deferred && test_bit(UDLINK_EP_NUDGED, &ep->bits);
+	missed |= udlink_ep_end_promise(ep);
 	udlink_for_each_qp(ep, qp, rail)
 		missed |= udlink_qp_arm(qp);
 	if (missed) {
@@ -349,16 +383,15 @@ static bool udlink_ep_defer(struct udlink_ep *ep, bool often)
 	if (ep->thread_runs || waitqueue_active(&ep->watchers))	/* a hint; see below */
 		return false;
 
-	if (udlink_ep_unarmed(ep)) {
-		ep->only_qp = ep->nr_rails == 1 ? ep->rails[0]->qp : NULL;
-		set_bit(UDLINK_EP_DEFERRED, &ep->bits);
-		/* Pairs with udlink_ep_watch(). */
-		smp_mb__after_atomic();
-		if (waitqueue_active(&ep->watchers))	/* after the barrier above */
-			return false;
-	} else if (!often) {
+	if (!often && !udlink_ep_unarmed(ep))
 		return false;
-	}
+
+	ep->only_qp = ep->nr_rails == 1 ? ep->rails[0]->qp : NULL;
+	set_bit(UDLINK_EP_DEFERRED, &ep->bits);
+	/* Pairs with udlink_ep_watch(). */
+	smp_mb__after_atomic();
+	if (waitqueue_active(&ep->watchers))	/* after the barrier above */
+		return false;
 	udlink_ep_promise_round(ep);
 	return true;
 }

@@ -5,18 +5,51 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
+#include <linux/uio.h>
 
 #include "compat/compat.h"
 #include "memory/memory.h"
 
 /* A fault brings in this much, since the next segments will need it. */
 #define UDLINK_FAULT_AHEAD	SZ_1M
+/* Pages of another address space that are pinned together. */
+#define UDLINK_PULL_PAGES	64
+
+/*
+ * Neither faults nor waits for the address space. Returns how many pages it pinned,
+ * or -ENOMEM if it is busy.
+ */
+static long udlink_pin_present(struct mm_struct *mm, unsigned long start, u32 count, bool write,
+			       struct page **pages)
+{
+	long pinned = -ENOMEM;
+
+	if (!mmget_not_zero(mm))
+		return 0;
+	if (mmap_read_trylock(mm)) {
+		pinned = pin_user_pages_remote(mm, start & PAGE_MASK, count,
+					       FOLL_NOFAULT | (write ? FOLL_WRITE : 0), pages, NULL);
+		pinned = max(pinned, 0L);
+		mmap_read_unlock(mm);
+	}
+	mmput_async(mm);
+	return pinned;
+}
+
+/* A filesystem that writes pages back expects them to change only through a mapping. */
+static bool udlink_pages_unbacked(struct page **pages, u32 count)
+{
+	while (count--)
+		if (!folio_test_swapbacked(page_folio(pages[count])) && !PageHuge(pages[count]))
+			return false;
+	return true;
+}
 
 /* A kernel thread keeps the address space to the end of its round, since switching is slow. */
 static noinline int udlink_memory_borrow(struct udlink_memory *memory)
 {
 	/* Some other process is running the round. The work item can do this. */
-	if (!(current->flags & PF_KTHREAD) || current->mm)
+	if (!(current->flags & PF_KTHREAD) || current->mm || memory->visited)
 		return -ENOMEM;
 	/* The process has exited, and the endpoint's close will end the operation. */
 	if (!mmget_not_zero(memory->mm))
@@ -42,16 +75,36 @@ void udlink_memory_leave(struct udlink_memory *memory)
 	mmput_async(memory->mm);
 }
 
-bool udlink_buffer_try_write(struct udlink_buffer *buffer, const void *data, u32 size)
+/* A visitor stays in its own address space, and writes up to a page's worth through the pages. */
+static bool udlink_buffer_write_pages(struct udlink_buffer *buffer, const void *data, u32 size)
 {
-	unsigned long left;
+	unsigned long start = (unsigned long)buffer->start;
+	struct kvec source = { (void *)data, size };
+	u32 offset = offset_in_page(start), count = DIV_ROUND_UP(offset + size, PAGE_SIZE);
+	struct page *pages[2];
+	struct iov_iter iter;
+	long pinned, i;
+	bool fits;
 
-	if (udlink_memory_enter(buffer->memory))
-		return false;
-	pagefault_disable();
-	left = copy_to_user(buffer->start, data, size);
-	pagefault_enable();
-	return !left;
+	if (!size || count > ARRAY_SIZE(pages))
+		return !size;
+	pinned = max(udlink_pin_present(buffer->memory->mm, start, count, true, pages), 0L);
+	fits = pinned == count && udlink_pages_unbacked(pages, count);
+
+	iov_iter_kvec(&iter, WRITE, &source, 1, size);
+	for (i = 0; fits && i < count; i++, offset = 0) {
+		fits = copy_page_from_iter(pages[i], offset, PAGE_SIZE - offset, &iter);
+		flush_dcache_page(pages[i]);
+	}
+	unpin_user_pages_dirty_lock(pages, pinned, fits);
+	return fits;
+}
+
+bool udlink_buffer_try_write_from_afar(struct udlink_buffer *buffer, const void *data, u32 size)
+{
+	if (buffer->memory->visited)
+		return udlink_buffer_write_pages(buffer, data, size);
+	return !udlink_memory_borrow(buffer->memory) && udlink_buffer_try_write_here(buffer, data, size);
 }
 
 static int udlink_buffer_access(struct udlink_buffer *buffer, u64 offset, void *data, u32 size,
@@ -91,34 +144,37 @@ int udlink_buffer_write(struct udlink_buffer *buffer, u64 offset, const void *da
 	return udlink_buffer_access(buffer, offset, (void *)data, size, limit);
 }
 
-/* Neither faults nor waits for the address space. Returns how many pages it pinned. */
-static long udlink_pin_present(const struct udlink_buffer *buffer, u64 offset, u32 count,
-			       struct page **pages)
+long udlink_buffer_pull(struct udlink_buffer *buffer, u64 offset, struct mm_struct *mm, u64 source,
+			u64 size)
 {
-	unsigned long start = ((unsigned long)buffer->start + offset) & PAGE_MASK;
-	struct mm_struct *mm = buffer->memory->mm;
-	long pinned = -ENOMEM;
+	int err = buffer->bad ? -EFAULT : udlink_memory_enter(buffer->memory);
+	u32 skip = offset_in_page(source), part;
+	struct iovec place = {
+		buffer->start + offset, min_t(u64, size, UDLINK_PULL_PAGES * PAGE_SIZE - skip)
+	};
+	struct page *pages[UDLINK_PULL_PAGES];
+	struct iov_iter iter;
+	long pinned, i;
 
-	if (!mmget_not_zero(mm))
-		return 0;
-	if (mmap_read_trylock(mm)) {
-		pinned = pin_user_pages_remote(mm, start, count,
-					       FOLL_NOFAULT | (buffer->writable ? FOLL_WRITE : 0),
-					       pages, NULL);
-		pinned = max(pinned, 0L);
-		mmap_read_unlock(mm);
+	if (err)
+		return err;
+	if (!access_ok(place.iov_base, place.iov_len))
+		return -EFAULT;
+	pinned = udlink_pin_present(mm, source, DIV_ROUND_UP(skip + place.iov_len, PAGE_SIZE), false,
+				    pages);
+	if (pinned <= 0)
+		return pinned ?: -ENODATA;
+
+	iov_iter_init(&iter, READ, &place, 1, place.iov_len);
+	pagefault_disable();
+	for (i = 0; i < pinned; i++, skip = 0) {
+		part = min_t(size_t, PAGE_SIZE - skip, iov_iter_count(&iter));
+		if (copy_page_to_iter(pages[i], skip, part, &iter) < part)
+			break;
 	}
-	mmput_async(mm);
-	return pinned;
-}
-
-/* A filesystem that writes pages back does not expect an adapter to change them. */
-static bool udlink_pages_take_dma(struct page **pages, u32 count)
-{
-	while (count--)
-		if (!folio_test_swapbacked(page_folio(pages[count])) && !PageHuge(pages[count]))
-			return false;
-	return true;
+	pagefault_enable();
+	unpin_user_pages(pages, pinned);
+	return place.iov_len - iov_iter_count(&iter);
 }
 
 /*
@@ -137,10 +193,11 @@ int udlink_buffer_pin(struct udlink_buffer *buffer, u64 offset, u32 count, struc
 	    !udlink_account_take(memory->account, bytes))
 		return -EDQUOT;
 
-	pinned = udlink_pin_present(buffer, offset, count, pages);
+	pinned = udlink_pin_present(memory->mm, (unsigned long)buffer->start + offset, count,
+				    buffer->writable, pages);
 	if (pinned < count)
 		err = pinned < 0 ? pinned : -EFAULT;
-	else if (buffer->writable && !udlink_pages_take_dma(pages, count))
+	else if (buffer->writable && !udlink_pages_unbacked(pages, count))
 		err = -EOPNOTSUPP;
 	if (!err) {
 		memory->pinned += count;

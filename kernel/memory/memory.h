@@ -42,11 +42,10 @@ int __must_check udlink_buffer_read(struct udlink_buffer *buffer, u64 offset, vo
 				    u64 limit);
 int __must_check udlink_buffer_write(struct udlink_buffer *buffer, u64 offset, const void *data,
 				     u32 size, u64 limit);
-/* Fills the start of the buffer if its pages are there, and asks for none. */
-bool __must_check udlink_buffer_try_write(struct udlink_buffer *buffer, const void *data, u32 size);
 
 #ifdef __KERNEL__
 #include <linux/mutex.h>
+#include <linux/uaccess.h>
 #include <linux/wait.h>
 #include <linux/xarray.h>
 
@@ -77,6 +76,7 @@ struct udlink_memory {
 	u32 id;
 
 	bool borrows_mm;
+	bool visited;			/* the lock's holder is in another endpoint's round */
 	unsigned long max_pinned;	/* the owner's memlock limit, in pages */
 	unsigned long pinned;
 	struct udlink_pager pager;
@@ -109,6 +109,13 @@ struct udlink_buffer *udlink_pager_next(struct udlink_pager *pager);
 u64 udlink_pager_watch(struct udlink_memory *memory, u64 now);
 
 /*
+ * Copies some of the @size bytes at @source in @mm, which must have been offered to us.
+ * Return: how many; 0 if the buffer lacks a page; -ENODATA if @mm does; or as a write.
+ */
+long __must_check udlink_buffer_pull(struct udlink_buffer *buffer, u64 offset, struct mm_struct *mm,
+				     u64 source, u64 size);
+
+/*
  * Pins present pages for one transfer by an adapter.
  * Return: 0; -ENOMEM to be asked again soon; -EFAULT if a page is missing; or
  * another error if the memory may not be pinned.
@@ -116,6 +123,29 @@ u64 udlink_pager_watch(struct udlink_memory *memory, u64 now);
 int __must_check udlink_buffer_pin(struct udlink_buffer *buffer, u64 offset, u32 count,
 				   struct page **pages);
 void udlink_buffer_unpin(struct udlink_buffer *buffer, u32 count, struct page **pages);
+
+bool __must_check udlink_buffer_try_write_from_afar(struct udlink_buffer *buffer, const void *data,
+						    u32 size);
+
+static __always_inline bool udlink_buffer_try_write_here(struct udlink_buffer *buffer,
+							 const void *data, u32 size)
+{
+	unsigned long left;
+
+	pagefault_disable();
+	left = copy_to_user(buffer->start, data, size);
+	pagefault_enable();
+	return !left;
+}
+
+/* Fills the start of the buffer if its pages are there, and asks for none. */
+static __always_inline bool __must_check udlink_buffer_try_write(struct udlink_buffer *buffer,
+								 const void *data, u32 size)
+{
+	if (unlikely(current->mm != buffer->memory->mm))
+		return udlink_buffer_try_write_from_afar(buffer, data, size);
+	return udlink_buffer_try_write_here(buffer, data, size);
+}
 
 /* @region may be 0 for none. The buffer can be released even after a failure. */
 static inline int __must_check udlink_buffer_init(struct udlink_buffer *buffer,
@@ -142,6 +172,8 @@ static inline void udlink_buffer_release(struct udlink_buffer *buffer)
 	if (buffer->region)
 		udlink_region_put(buffer);
 }
+#else
+bool __must_check udlink_buffer_try_write(struct udlink_buffer *buffer, const void *data, u32 size);
 #endif
 
 #endif

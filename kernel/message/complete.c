@@ -56,8 +56,9 @@ static int udlink_msg_fitted(struct udlink_msg_op *op, const struct udlink_envel
 	return op->op.cqe.received < envelope->length ? -EMSGSIZE : 0;
 }
 
-static void udlink_msg_received(struct udlink_receive *receive, struct udlink_stream *from,
-				const struct udlink_envelope *envelope, int status)
+static noinline void udlink_msg_received_general(struct udlink_receive *receive,
+						 struct udlink_stream *from,
+						 const struct udlink_envelope *envelope, int status)
 {
 	struct udlink_msg_op *op = container_of(receive, struct udlink_msg_op, receive);
 
@@ -67,6 +68,34 @@ static void udlink_msg_received(struct udlink_receive *receive, struct udlink_st
 		op->op.cqe.source = from->peer.handle;
 	udlink_msg_op_release(op, &receive->buffer);
 	udlink_op_complete(&op->op, status ?: udlink_msg_fitted(op, envelope));
+}
+
+/*
+ * As a rule the message has fitted, the receive holds nothing and the ring has room. An
+ * entry's address is left alone, since nothing on a message endpoint ever has one.
+ */
+static void udlink_msg_received(struct udlink_receive *receive, struct udlink_stream *from,
+				const struct udlink_envelope *envelope, int status)
+{
+	struct udlink_msg_op *op = container_of(receive, struct udlink_msg_op, receive);
+	struct udlink_ep *ep = op->op.ep;
+	struct udlink_cqe *cqe;
+
+	if (unlikely(status || op->op.silent || op->large || receive->buffer.paging ||
+		     receive->buffer.region || envelope->length > receive->buffer.length ||
+		     !udlink_ep_has_known_room(ep))) {
+		udlink_msg_received_general(receive, from, envelope, status);
+		return;
+	}
+	cqe = udlink_ep_next_entry(ep);
+	udlink_cqe_clear(cqe);
+	cqe->type = UDLINK_OP_MSG_RECV;
+	cqe->user_data = op->op.cqe.user_data;
+	cqe->buf = op->op.cqe.buf;
+	cqe->received = envelope->length;
+	udlink_msg_report(cqe, from, envelope);
+	udlink_ep_commit(ep);
+	udlink_op_free(&op->op);
 }
 
 /* The process takes the fault as it reaps, which keeps its completions in order. */

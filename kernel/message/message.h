@@ -9,6 +9,7 @@
 #include <rdma/udlink_message.h>
 
 #include "endpoint/endpoint.h"
+#include "message/local/local.h"
 #include "message/rc/rc.h"
 #include "message/transfer/transfer.h"
 
@@ -26,6 +27,7 @@ struct udlink_msg_op {
 /* What the service keeps about one of the endpoint's rails. */
 struct udlink_msg_rail {
 	struct udlink_packet *packet;	/* the next to be sent */
+	struct udlink_tally *tally;
 	u32 parked;			/* packets that had to wait for an address handle */
 	enum ib_gid_type gid_type;
 	u8 gid_index;
@@ -44,11 +46,19 @@ struct udlink_msg_service {
 	u8 traffic_class;
 	struct udlink_memory memory;
 	struct udlink_rc_host channels;
+	struct udlink_inbox *inbox;	/* NULL if it keeps to the wire */
+	void *local_packet;		/* the next to be sent */
+	struct udlink_copier copier;
 };
 
 static inline struct udlink_msg_service *udlink_msg_of(struct udlink_transfer *transfer)
 {
 	return container_of(transfer, struct udlink_msg_service, transfer);
+}
+
+static inline struct udlink_msg_service *udlink_msg_carried(struct udlink_reliable *reliable)
+{
+	return container_of(reliable, struct udlink_msg_service, transfer.reliable);
 }
 
 static inline struct udlink_msg_op *udlink_msg_op_of(struct udlink_op *op)
@@ -81,21 +91,34 @@ static inline void udlink_msg_op_release(struct udlink_msg_op *op, struct udlink
 
 static inline u32 udlink_msg_space_flag(const struct udlink_envelope *envelope)
 {
-	return udlink_envelope_space(envelope) == UDLINK_SPACE_UNTAGGED ? UDLINK_CQE_UNTAGGED : 0;
+	static_assert(!((UDLINK_SPACE_TAGGED | UDLINK_SPACE_HANDLER) & UDLINK_SPACE_UNTAGGED));
+	return envelope->flags & UDLINK_SPACE_UNTAGGED ? UDLINK_CQE_UNTAGGED : 0;
 }
 
 static inline void udlink_msg_report(struct udlink_cqe *cqe, const struct udlink_stream *from,
 				     const struct udlink_envelope *envelope)
 {
+	bool immediate = envelope->flags & UDLINK_ENVELOPE_IMMEDIATE;
+
 	cqe->source = from->peer.handle;
 	cqe->tag = envelope->tag;
 	cqe->len = envelope->length;
-	cqe->flags = udlink_msg_space_flag(envelope);
-	if (envelope->flags & UDLINK_ENVELOPE_IMMEDIATE) {
-		cqe->flags |= UDLINK_CQE_IMM;
-		cqe->imm = envelope->immediate;
-	}
+	cqe->flags = udlink_msg_space_flag(envelope) | (immediate ? UDLINK_CQE_IMM : 0);
+	cqe->imm = immediate ? envelope->immediate : 0;
 }
+
+/* within.c */
+int __must_check udlink_msg_inbox_open(struct udlink_msg_service *msg);
+void udlink_msg_inbox_refresh(struct udlink_msg_service *msg);
+/* Without the lock. */
+void udlink_msg_inbox_destroy(struct udlink_msg_service *msg);
+bool udlink_msg_is_local(struct udlink_reliable *reliable, const struct udlink_peer *peer);
+/* Sends msg->local_packet. */
+void udlink_msg_post_locally(struct udlink_msg_service *msg, u32 size);
+void udlink_msg_collect(struct udlink_msg_service *msg);
+/* Returns as udlink_send_direct() does. */
+bool __must_check udlink_msg_send_locally(struct udlink_msg_service *msg, struct udlink_stream *stream,
+					  struct udlink_envelope envelope, const void *data);
 
 /* rail.c */
 extern const struct udlink_carrier_ops udlink_msg_carrier_ops;

@@ -28,12 +28,14 @@ struct udlink_mover_path {
 	bool peer_has_rc;
 };
 
-/* A matched message. Its user fills in the first four fields. */
+/* A matched message. Its user fills in the first six fields. */
 struct udlink_fetch {
 	struct udlink_mover_peer *peer;
 	struct udlink_buffer *buffer;
+	u64 incarnation;	/* the sender's */
 	u64 serial;
 	u64 wanted;
+	struct udlink_wire_offer offer;
 
 	u64 asked;
 	u64 limit;		/* nothing is brought from here on */
@@ -42,13 +44,16 @@ struct udlink_fetch {
 };
 
 struct udlink_mover_ops {
+	/* Optional: fills in the offer in a long send's announcement. It holds until end(). */
+	void (*offer)(struct udlink_mover *mover, struct udlink_mover_peer *peer,
+		      const struct udlink_buffer *buffer, struct udlink_wire_offer *offer);
 	/* False if it will not try. Otherwise fetched() follows, but not within this call. */
 	bool (*fetch)(struct udlink_mover *mover, struct udlink_fetch *fetch);
 	/* The buffer's pages are back. */
 	void (*resume)(struct udlink_mover *mover, struct udlink_fetch *fetch);
 	/* Calls fetched() before it returns. */
 	void (*abandon)(struct udlink_mover *mover, struct udlink_fetch *fetch);
-	/* The peer is done with a send's buffer. released() follows. */
+	/* The peer is done with a send's buffer, which has pieces. released() follows. */
 	void (*revoke)(struct udlink_mover_peer *peer, struct udlink_buffer *buffer);
 	/* The same at once, and at any cost. */
 	void (*withdraw)(struct udlink_mover_peer *peer, struct udlink_buffer *buffer);

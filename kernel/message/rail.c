@@ -101,6 +101,7 @@ void udlink_msg_rails_refresh(struct udlink_msg_service *msg)
 		     rail->pkey_index >= 0 && udlink_rail_mtu(rail) >= reliable->mtu;
 		udlink_reliable_set_rail(reliable, i, &msg->rails[i].address, up);
 	}
+	udlink_msg_inbox_refresh(msg);
 }
 
 /*
@@ -152,17 +153,16 @@ void udlink_msg_rail_address(struct udlink_rail *rail, const struct udlink_wire_
 	memcpy(addr->gid, to->gid, sizeof(addr->gid));
 }
 
-static struct udlink_msg_service *udlink_msg_carried(struct udlink_reliable *reliable)
-{
-	return container_of(reliable, struct udlink_msg_service, transfer.reliable);
-}
-
 static void *udlink_msg_packet(struct udlink_reliable *reliable, u32 index)
 {
 	struct udlink_msg_service *msg = udlink_msg_carried(reliable);
-	struct udlink_qp *qp = msg->ep->rails[index]->qp;
-	struct udlink_msg_rail *own = &msg->rails[index];
+	struct udlink_msg_rail *own;
+	struct udlink_qp *qp;
 
+	if (index == UDLINK_LOCAL_RAIL)
+		return msg->local_packet;
+	qp = msg->ep->rails[index]->qp;
+	own = &msg->rails[index];
 	if (unlikely(!udlink_qp_room(qp)))
 		return NULL;
 	if (!own->packet)
@@ -182,8 +182,8 @@ static void udlink_msg_forget(struct udlink_reliable *reliable, void *kept)
 }
 
 /* A route of the path's own if there is memory for it, and else one of the QP's. */
-static noinline struct udlink_route *udlink_msg_resolve(struct udlink_rail *rail,
-							const struct udlink_wire_rail *to, void **kept)
+static struct udlink_route *udlink_msg_resolve(struct udlink_rail *rail,
+					       const struct udlink_wire_rail *to, void **kept)
 {
 	struct udlink_msg_route *route = NULL;
 	struct udlink_addr addr;
@@ -203,45 +203,66 @@ static noinline struct udlink_route *udlink_msg_resolve(struct udlink_rail *rail
 }
 
 /* A packet that cannot be sent is one more loss. */
-static void udlink_msg_transmit(struct udlink_reliable *reliable, u32 index,
-				const struct udlink_wire_rail *to, void **kept, u32 size)
+static noinline void udlink_msg_held_up(struct udlink_msg_rail *own, struct udlink_packet *packet,
+					int err)
 {
-	struct udlink_msg_service *msg = udlink_msg_carried(reliable);
-	struct udlink_msg_route *known = kept ? *kept : NULL;
-	struct udlink_msg_rail *own = &msg->rails[index];
-	struct udlink_packet *packet = own->packet;
-	struct udlink_route *route;
-
-	if (likely(known)) {
-		route = &known->route;
-	} else {
-		route = udlink_msg_resolve(msg->ep->rails[index], to, kept);
-		if (IS_ERR(route))
-			goto lost;
-	}
-
-	own->packet = NULL;
-	packet->len = size;
-	packet->urgent = reliable->closing;
-	if (unlikely(udlink_packet_send(packet, route)))
-		goto lost;
-	if (likely(packet->state != UDLINK_PACKET_PARKED))
-		return;
-
-	if (own->parked < UDLINK_MAX_PARKED) {
+	if (!err && own->parked < UDLINK_MAX_PARKED) {
 		own->parked++;
 		packet->owner = own;
 		return;
 	}
-	udlink_packet_cancel(packet);
-lost:
-	udlink_count(reliable->rails[index].tally, UDLINK_C_TX_ERRORS);
+	if (!err)
+		udlink_packet_cancel(packet);
+	udlink_count(own->tally, UDLINK_C_TX_ERRORS);
+}
+
+static __always_inline void udlink_msg_send_by(struct udlink_msg_service *msg, u32 index,
+					       struct udlink_route *route, u32 size)
+{
+	struct udlink_msg_rail *own = &msg->rails[index];
+	struct udlink_packet *packet = own->packet;
+	int err;
+
+	own->packet = NULL;
+	packet->len = size;
+	packet->urgent = msg->transfer.reliable.closing;
+	err = udlink_packet_send(packet, route);
+	if (unlikely(err || packet->state == UDLINK_PACKET_PARKED))
+		udlink_msg_held_up(own, packet, err);
+}
+
+static noinline void udlink_msg_transmit_anew(struct udlink_msg_service *msg, u32 index,
+					      const struct udlink_wire_rail *to, void **kept, u32 size)
+{
+	struct udlink_route *route;
+
+	if (index == UDLINK_LOCAL_RAIL) {
+		udlink_msg_post_locally(msg, size);
+		return;
+	}
+	route = udlink_msg_resolve(msg->ep->rails[index], to, kept);
+	if (IS_ERR(route))
+		udlink_msg_held_up(&msg->rails[index], NULL, PTR_ERR(route));
+	else
+		udlink_msg_send_by(msg, index, route, size);
+}
+
+static void udlink_msg_transmit(struct udlink_reliable *reliable, u32 index,
+				const struct udlink_wire_rail *to, void **kept, u32 size)
+{
+	struct udlink_msg_route *known = kept ? *kept : NULL;
+
+	if (likely(known))
+		udlink_msg_send_by(udlink_msg_carried(reliable), index, &known->route, size);
+	else
+		udlink_msg_transmit_anew(udlink_msg_carried(reliable), index, to, kept, size);
 }
 
 const struct udlink_carrier_ops udlink_msg_carrier_ops = {
 	.packet = udlink_msg_packet,
 	.transmit = udlink_msg_transmit,
 	.forget = udlink_msg_forget,
+	.is_local = udlink_msg_is_local,
 };
 
 static void udlink_msg_sent(struct udlink_rail *rail, struct udlink_packet *packet,
@@ -298,6 +319,7 @@ int udlink_msg_rails_open(struct udlink_msg_service *msg)
 		/* A rail with no GID yet must still look sound in a HELLO. */
 		udlink_msg_describe_own(msg, rail, NULL, 0);
 		udlink_reliable_add_rail(&msg->transfer.reliable, rail->qp->attr.rx_depth, &rail->tally);
+		msg->rails[i].tally = &rail->tally;
 		msg->channels.rc.tallies[i] = &rail->tally;
 		if (udlink_rc_supported(rail->port))
 			msg->channels.rc.rails |= BIT(i);

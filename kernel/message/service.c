@@ -81,6 +81,8 @@ static int udlink_msg_open(struct udlink_ep *ep, const struct udlink_setup *setu
 	msg->transfer.eager_limit = UDLINK_TRANSFER_EAGER_LIMIT;
 
 	err = udlink_transfer_init(&msg->transfer) ?: udlink_msg_rails_open(msg);
+	if (!err && !(setup->flags & UDLINK_SETUP_NO_LOCAL))
+		err = udlink_msg_inbox_open(msg);
 	ep->account.tally = udlink_ep_tally(ep);
 	return err;
 }
@@ -114,6 +116,8 @@ static u64 udlink_msg_progress(struct udlink_ep *ep)
 	struct udlink_transfer *transfer = &msg->transfer;
 	u64 deadline;
 
+	if (msg->inbox && !llist_empty(&msg->inbox->packets))
+		udlink_msg_collect(msg);
 	udlink_msg_resume(msg);
 	/* Before, so that their grants leave now; and after, for what a failure let go. */
 	if (!list_empty(&transfer->handlers))
@@ -158,12 +162,14 @@ static void udlink_msg_stop(struct udlink_ep *ep, int error)
 
 	udlink_transfer_close(&msg->transfer, error);
 	udlink_transfer_abandon(&msg->transfer, error);
+	udlink_msg_inbox_refresh(msg);
 }
 
 static void udlink_msg_free(struct udlink_ep *ep)
 {
 	struct udlink_msg_service *msg = ep->service;
 
+	udlink_msg_inbox_destroy(msg);
 	udlink_memory_destroy(&msg->memory);
 	udlink_transfer_destroy(&msg->transfer);
 	udlink_rc_host_destroy(&msg->channels);

@@ -46,38 +46,33 @@ static __always_inline bool udlink_msg_try_send(struct udlink_ep *ep, const stru
 {
 	struct udlink_msg_service *msg = udlink_msg_enter(ep);
 	struct udlink_stream *stream = udlink_stream_get(&msg->transfer, sqe->target);
-	bool silent = sqe->flags & UDLINK_SQE_SILENT;
+	bool silent = sqe->flags & UDLINK_SQE_SILENT, accepted;
 	struct udlink_envelope envelope;
-	struct udlink_cqe *cqe = NULL;
-	struct udlink_outgoing *out;
 
-	if (!stream || sqe->len > UDLINK_MSG_SLOT_MAX || sqe->flags & UDLINK_WAIT_FLAGS ||
-	    udlink_msg_envelope(sqe, &envelope))
+	if (!stream || sqe->len > UDLINK_MSG_SLOT_MAX ||
+	    sqe->flags & (UDLINK_SQE_SYNC | UDLINK_SQE_DELIVERED) ||
+	    udlink_msg_envelope(sqe, &envelope) || (!silent && !udlink_ep_reserve(ep)))
 		return false;
+	/* One that is put into its receiver's queues is safe at once. */
+	accepted = unlikely(stream->peer.local) && udlink_msg_send_locally(msg, stream, envelope, slot);
+	if (!accepted && !(sqe->flags & UDLINK_SQE_ACKED))
+		accepted = udlink_send_straight(&msg->transfer, stream, envelope, slot, sqe->user_data,
+						silent, udlink_ep_more(ep));
+	if (!accepted)
+		return false;
+
 	if (!silent) {
-		cqe = udlink_ep_reserve(ep);
-		if (!cqe)
-			return false;
-	}
-	out = udlink_outgoing_plain(&msg->transfer, stream, sqe->len);
-	if (!out)
-		return false;
+		struct udlink_cqe *cqe = udlink_ep_next_entry(ep);
 
-	out->envelope = envelope;
-	out->silent = silent;
-	out->user_data = sqe->user_data;
-	if (cqe) {
-		*cqe = (struct udlink_cqe) {
-			.type = UDLINK_OP_MSG_SEND,
-			.flags = sqe->flags & UDLINK_SQE_UNTAGGED,
-			.user_data = sqe->user_data,
-			.len = sqe->len,
-			.tag = sqe->tag,
-			.source = sqe->target,
-		};
+		udlink_cqe_clear(cqe);
+		cqe->type = UDLINK_OP_MSG_SEND;
+		cqe->flags = sqe->flags & UDLINK_SQE_UNTAGGED;
+		cqe->user_data = sqe->user_data;
+		cqe->len = sqe->len;
+		cqe->tag = sqe->tag;
+		cqe->source = sqe->target;
 		udlink_ep_commit(ep);
 	}
-	udlink_send_straight(out, slot, udlink_ep_more(ep));
 	udlink_msg_leave(msg);
 	return true;
 }

@@ -196,9 +196,16 @@ struct udlink_wire_eager {
 	u8 payload[];
 } __packed;
 
+/* Where a message lies in its sender's memory. All zero, and not heeded, on a real wire. */
+struct udlink_wire_offer {
+	__be64 start;
+	__be64 epoch;
+} __packed;
+
 struct udlink_wire_announce {
 	struct udlink_wire_envelope envelope;
 	__be64 length;
+	struct udlink_wire_offer offer;
 } __packed;
 
 struct udlink_wire_grant {

@@ -6,7 +6,7 @@
 #include "node/node.h"
 
 #define UDLINK_SETUP_FLAGS	(UDLINK_SETUP_THREAD | UDLINK_SETUP_GID_INDEX | \
-				 UDLINK_SETUP_NO_EVENTS)
+				 UDLINK_SETUP_NO_EVENTS | UDLINK_SETUP_NO_LOCAL)
 
 static bool udlink_size_ok(u32 *size, u32 fallback, u32 min, u32 max)
 {

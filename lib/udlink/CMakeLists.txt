@@ -22,7 +22,7 @@ add_library(udlink SHARED
   submission_queue.cpp)
 target_include_directories(udlink PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(udlink PRIVATE PkgConfig::LIBNL Threads::Threads)
-target_compile_options(udlink PRIVATE -fno-semantic-interposition)
+target_compile_options(udlink PRIVATE -fno-plt -fno-semantic-interposition)
 
 set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/libudlink.map)
 target_link_options(udlink PRIVATE LINKER:--version-script=${symbols} LINKER:--no-undefined)

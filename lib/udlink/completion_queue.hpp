@@ -62,9 +62,11 @@ public:
     // Half the ring stays free, so that arrivals find room while the caller reads.
     [[nodiscard]] uint32_t may_take() const noexcept
     {
-        const uint32_t held = next_ - released_, half = mask_ / 2 + 1;
-        return held < half ? std::min(ready(), half - held) : 0;
+        const uint32_t held = next_ - released_;
+        return held < half() ? std::min(ready(), half() - held) : 0;
     }
+
+    [[nodiscard]] uint32_t half() const noexcept { return mask_ / 2 + 1; }
 
     [[nodiscard]] bool overflowed() const noexcept
     {

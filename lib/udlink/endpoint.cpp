@@ -100,12 +100,6 @@ int udlink_fd(const udlink_endpoint *endpoint)
     return endpoint->call("cannot give the descriptor", [&] { return endpoint->descriptor.get(); });
 }
 
-int udlink_poll(udlink_endpoint *endpoint, udlink_completion *completions, size_t max)
-{
-    return endpoint->call("cannot reap completions",
-                          [&] { return endpoint->reaper.poll(completions, max); });
-}
-
 int udlink_wait(udlink_endpoint *endpoint, udlink_completion *completions, size_t max,
                 int64_t timeout_us)
 {

@@ -59,7 +59,9 @@ int send(udlink_endpoint &endpoint, const udlink_mad &mad) noexcept
     if (mad.len <= UDLINK_MAD_SIZE && !(mad.flags & UDLINK_CHECKED))
         return endpoint.submissions.submit(entry, mad.data, mad.len, mad.flags);
     entry.buf = reinterpret_cast<uintptr_t>(mad.data);
-    return endpoint.descriptor.control(UDLINK_IOC_MAD_SEND, &entry);
+    const int result = endpoint.descriptor.control(UDLINK_IOC_MAD_SEND, &entry);
+    endpoint.submissions.forget_room();
+    return result;
 }
 
 } // namespace

@@ -61,6 +61,8 @@ udlink_setup make_setup(udlink_service service, const udlink_options &options,
         setup.flags |= UDLINK_SETUP_THREAD;
     if (options.flags & UDLINK_OPEN_NO_EVENTS)
         setup.flags |= UDLINK_SETUP_NO_EVENTS;
+    if (options.flags & UDLINK_OPEN_NO_LOCAL)
+        setup.flags |= UDLINK_SETUP_NO_LOCAL;
     if (options.gid_index != UDLINK_DEFAULT) {
         setup.flags |= UDLINK_SETUP_GID_INDEX;
         setup.gid_index = options.gid_index;

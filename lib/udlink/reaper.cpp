@@ -230,25 +230,27 @@ bool Reaper::run_handler(const udlink_completion &message) noexcept
 }
 
 template <bool beside_calls>
-size_t Reaper::take_ring(udlink_completion *completions, size_t max) noexcept
+size_t Reaper::take_ring(udlink_completion *completions, size_t max, uint32_t left) noexcept
 {
-    udlink_completion *out = completions, *const end = completions + max;
-    for (uint32_t left = ring_.may_take(); left && out != end; left--, ring_.pop()) {
+    size_t count = 0;
+    for (; left && count != max; left--, ring_.pop()) {
         const udlink_cqe &entry = ring_.ready_front();
+        udlink_completion *out = completions + count;
         if (beside_calls && is_call(entry))
             continue;
         translate(entry, *out);
         if (entry.type == UDLINK_OP_MSG_RECV && !entry.slot_len) [[likely]] {
-            show_buffer(entry, *out++);
+            show_buffer(entry, *out);
+            count++;
             continue;
         }
         show_data(entry, ring_.front_slot(), *out);
         if (entry.type == UDLINK_OP_MSG_RECV)
             place_payload(endpoint_.descriptor, entry, ring_.front_slot(), *out);
         if (entry.type != UDLINK_CQE_HANDLER || !run_handler(*out))
-            out++;
+            count++;
     }
-    return out - completions;
+    return count;
 }
 
 int Reaper::reap(udlink_completion *completions, size_t min, size_t max,
@@ -266,14 +268,14 @@ int Reaper::reap_in_turn(udlink_completion *completions, size_t min, size_t max,
     if (ready <= 0)
         return ready;
 
-    const size_t count =
-        kept_.empty() ? take_ring<true>(completions, max) : take_kept(completions, max);
+    const size_t count = kept_.empty() ? take_ring<true>(completions, max, ring_.may_take())
+                                       : take_kept(completions, max);
     ring_.publish(!kept_.empty());
     return static_cast<int>(count);
 }
 
 // What reap() does with no time to wait, for an endpoint with no call() and no progress thread.
-int Reaper::poll(udlink_completion *completions, size_t max) noexcept
+inline int Reaper::poll(udlink_completion *completions, size_t max) noexcept
 {
     if (submissions_.uses_thread()) [[unlikely]]
         return reap(completions, 1, max, 0);
@@ -284,16 +286,19 @@ int Reaper::poll(udlink_completion *completions, size_t max) noexcept
         return reap_in_turn(completions, 1, max, 0);
 
     ring_.release();
-    if (!ring_.ready()) {
+    uint32_t ready = ring_.ready();
+    if (!ready) {
         if (!submissions_.poll_us() && fills_unasked())
             return 0;
         const int result = submissions_.poll();
-        if (!ring_.ready())
+        ready = ring_.ready();
+        if (!ready)
             return result == -ENOMEM ? 0 : result;
     } else if (submissions_.queued()) {
         submissions_.poll();
+        ready = ring_.ready();
     }
-    const size_t count = take_ring<false>(completions, max);
+    const size_t count = take_ring<false>(completions, max, std::min(ready, ring_.half()));
     ring_.publish(false);
     return static_cast<int>(count);
 }
@@ -434,3 +439,10 @@ ssize_t Reaper::fetch(const udlink_completion &completion, void *buffer, size_t 
 }
 
 } // namespace udlink::detail
+
+// Here, and not beside the other reaping calls, so that a poll is one function.
+int udlink_poll(udlink_endpoint *endpoint, udlink_completion *completions, size_t max)
+{
+    return endpoint->call("cannot reap completions",
+                          [&] { return endpoint->reaper.poll(completions, max); });
+}

@@ -17,7 +17,8 @@ public:
 
     [[nodiscard]] int reap(udlink_completion *completions, size_t min, size_t max,
                            int64_t timeout_ns) noexcept;
-    [[nodiscard]] int poll(udlink_completion *completions, size_t max) noexcept;
+    [[nodiscard, gnu::always_inline]] inline int poll(udlink_completion *completions,
+                                                      size_t max) noexcept;
     [[nodiscard]] int ready() const noexcept
     {
         return static_cast<int>(ring_.ready() + kept_.size());
@@ -64,7 +65,7 @@ private:
                                    int64_t timeout_ns) noexcept;
     template <bool beside_calls>
     [[nodiscard, gnu::always_inline]] inline size_t take_ring(udlink_completion *completions,
-                                                              size_t max) noexcept;
+                                                              size_t max, uint32_t left) noexcept;
     [[nodiscard]] bool run_handler(const udlink_completion &message) noexcept;
     [[nodiscard]] bool is_call(const udlink_cqe &entry) const noexcept;
     [[nodiscard]] int keep_front() noexcept;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint32_t known_flags = UDLINK_OPEN_THREAD | UDLINK_OPEN_QUERY_ONLY |
                                  UDLINK_OPEN_FULL_RIGHTS | UDLINK_OPEN_NO_EVENTS |
-                                 UDLINK_OPEN_SERIAL;
+                                 UDLINK_OPEN_SERIAL | UDLINK_OPEN_NO_LOCAL;
 
 struct Number {
     int32_t udlink_options::*field;
@@ -105,6 +105,19 @@ int choose_rc_qps(udlink_service service, Settings &settings) noexcept
     return 0;
 }
 
+int choose_local(udlink_service service, uint32_t &flags) noexcept
+{
+    const char *text = variable("UDLINK_LOCAL");
+    if (!text || service != UDLINK_SERVICE_MESSAGE)
+        return 0;
+    const auto parsed = parse_number(text, 1);
+    if (!parsed)
+        return fail(EINVAL, "UDLINK_LOCAL is '%.40s'; set it to 0 or 1, or unset it", text);
+    if (!*parsed)
+        flags |= UDLINK_OPEN_NO_LOCAL;
+    return 0;
+}
+
 } // namespace
 
 std::string_view device_or_default(const char *device) noexcept
@@ -131,6 +144,8 @@ int read_settings(udlink_service service, const udlink_options *given, Settings 
         if (const int error = settle(number, options.*number.field))
             return error;
     if (const int error = choose_rc_qps(service, settings))
+        return error;
+    if (const int error = choose_local(service, options.flags))
         return error;
     return choose_rails(service, settings);
 }

@@ -50,15 +50,34 @@ int SubmissionQueue::flush() noexcept
     return result >= 0 || is_passing(result) ? 0 : result;
 }
 
+// Counts every queued entry against both bounds, so it is exact only once none is queued.
+bool SubmissionQueue::find_room(uint16_t opcode) noexcept
+{
+    const uint32_t waiting = queued();
+    const auto left = [&](uint32_t bound, uint32_t held) {
+        return bound - std::min(bound, waiting + held);
+    };
+    const uint32_t entries = left(mask_ + 1, 0);
+    const uint32_t sends = left(max_sends_, load_acquire(rings_.sends));
+    const uint32_t recvs = left(max_recvs_, load_acquire(rings_.recvs));
+    const bool unbounded = opcode == UDLINK_OP_CANCEL || opcode == UDLINK_OP_MSG_PROBE;
+    if (!entries || !(unbounded || (opcode == UDLINK_OP_MSG_RECV ? recvs : sends)))
+        return false;
+    room_ = std::max(1U, std::min({entries, sends, recvs}));
+    return true;
+}
+
 int SubmissionQueue::make_room(uint16_t opcode) noexcept
 {
     if (const int error = load_acquire(rings_.error))
         return error;
+    if (find_room(opcode))
+        return 0;
     // A round may also end sends that count against the bound.
     const int result = wait(0, 0, poll_us());
     if (result < 0 && !is_passing(result))
         return result;
-    return has_room(opcode) ? 0 : -EAGAIN;
+    return find_room(opcode) ? 0 : -EAGAIN;
 }
 
 int SubmissionQueue::submit(const udlink_sqe &entry, const void *payload, size_t len,

@@ -55,6 +55,13 @@ public:
     // Has the kernel take it now, ahead of a call that goes around the ring.
     int drain() noexcept { return queued() ? wait(0, 0, poll_us()) : 0; }
 
+    // After a call around the ring has started an operation, which counts against the bounds too.
+    void forget_room() noexcept
+    {
+        const std::lock_guard guard(lock_);
+        room_ = 0;
+    }
+
     // Has the kernel run a round. Without the progress thread only, which this would not wake.
     int poll() const noexcept
     {
@@ -108,23 +115,7 @@ private:
         return fenced_flags() & UDLINK_RING_ROUND_DUE;
     }
 
-    // Counts every queued entry against the bound, so it is exact only once none is queued.
-    [[nodiscard]] bool has_room(uint16_t opcode) const noexcept
-    {
-        const uint32_t waiting = queued();
-        if (waiting > mask_)
-            return false;
-        switch (opcode) {
-        case UDLINK_OP_CANCEL:
-        case UDLINK_OP_MSG_PROBE:
-            return true;
-        case UDLINK_OP_MSG_RECV:
-            return waiting + load_acquire(rings_.recvs) < max_recvs_;
-        default:
-            return waiting + load_acquire(rings_.sends) < max_sends_;
-        }
-    }
-
+    [[nodiscard]] bool find_room(uint16_t opcode) noexcept;
     [[nodiscard]] int make_room(uint16_t opcode) noexcept;
 
     template <typename Fill>
@@ -132,11 +123,13 @@ private:
                                                const Fill &fill) noexcept
     {
         const std::lock_guard guard(lock_);
-        if (load_acquire(rings_.error) || !has_room(opcode)) [[unlikely]]
+        udlink_rings &rings = rings_;
+        if (!room_ || load_acquire(rings.error)) [[unlikely]]
             if (const int error = make_room(opcode))
                 return error;
 
-        const uint32_t tail = rings_.sq_tail;
+        room_--;
+        const uint32_t tail = rings.sq_tail;
         const size_t index = tail & mask_;
         udlink_sqe &entry = entries_[index];
         clear(entry);
@@ -144,7 +137,7 @@ private:
         entry.flags = flags;
         fill(entry, slots_ + index * slot_size_);
         // SQ1, pairs with SQ2: the entry and its slot are filled.
-        store_release(rings_.sq_tail, tail + 1);
+        store_release(rings.sq_tail, tail + 1);
         return 0;
     }
 
@@ -158,7 +151,8 @@ private:
     const uint32_t max_recvs_;
     const bool uses_thread_;
     std::atomic<uint32_t> poll_us_;
-    Lock lock_; // orders submitters; never held across a wait
+    uint32_t room_ = 0; // entries that are sure to fit, under the lock
+    Lock lock_;         // orders submitters; never held across a wait
 };
 
 } // namespace udlink::detail

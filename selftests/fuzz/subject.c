@@ -17,7 +17,8 @@ struct udlink_setup setup_for(enum udlink_service service)
 {
 	struct udlink_setup setup = { .service = service, .rx_depth = UDLINK_MIN_RX_DEPTH };
 
-	setup.flags = ONE_OF(0, 0, 0, UDLINK_SETUP_THREAD, UDLINK_SETUP_NO_EVENTS);
+	setup.flags = ONE_OF(0, 0, 0, UDLINK_SETUP_THREAD, UDLINK_SETUP_NO_EVENTS) |
+		      ONE_OF(0, UDLINK_SETUP_NO_LOCAL);
 	setup.sq_entries = ONE_OF(2, 8, 32);
 	setup.cq_entries = ONE_OF(2, 8, 32);
 	setup.max_sends = ONE_OF(1, 16, 256, 256);

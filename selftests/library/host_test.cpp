@@ -116,6 +116,9 @@ TEST(HostSettings, a_bad_variable_is_named)
     const Variable rc_qps("UDLINK_RC_QPS", "257");
     EXPECT_TRUE(fails(try_open(UDLINK_SERVICE_MESSAGE), EINVAL, "UDLINK_RC_QPS is '257'"));
     unsetenv("UDLINK_RC_QPS");
+    const Variable local("UDLINK_LOCAL", "no");
+    EXPECT_TRUE(fails(try_open(UDLINK_SERVICE_MESSAGE), EINVAL, "UDLINK_LOCAL is 'no'"));
+    unsetenv("UDLINK_LOCAL");
     for (const char *value : {",", "a,", "a,b,c,d,e"}) {
         const Variable variable("UDLINK_RAILS", value);
         EXPECT_TRUE(fails(try_open(UDLINK_SERVICE_MESSAGE), EINVAL, "UDLINK_RAILS is")) << value;

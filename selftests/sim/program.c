@@ -78,13 +78,9 @@ static int message_submit(struct message *message, struct udlink_stream *stream)
 		return -EAGAIN;
 
 	message->silent &= plain;
-	out = plain ? udlink_outgoing_plain(udlink_transfer_of(stream), stream, envelope->length) :
-		      NULL;
-	if (out) {
-		out->envelope = *envelope;
-		out->silent = message->silent;
-		out->user_data = user_data;
-		udlink_send_straight(out, message_bytes(message, 0), message->more);
+	if (plain && udlink_send_straight(udlink_transfer_of(stream), stream, *envelope,
+					  message_bytes(message, 0), user_data, message->silent,
+					  message->more)) {
 		ledger_sent(message);
 		program_sent(&message->send, 0);
 		return 0;

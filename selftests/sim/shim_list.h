@@ -71,6 +71,22 @@ static inline void list_splice_init(struct list_head *list, struct list_head *he
 	list_splice_tail_init(list, head->next);
 }
 
+static inline void list_splice(struct list_head *list, struct list_head *head)
+{
+	list_splice_tail(list, head->next);
+}
+
+static inline void list_cut_before(struct list_head *list, struct list_head *head,
+				   struct list_head *entry)
+{
+	INIT_LIST_HEAD(list);
+	if (head->next == entry)
+		return;
+	list_join(entry->prev, list);
+	list_join(list, head->next);
+	list_join(head, entry);
+}
+
 #define list_first_entry(head, type, member)	container_of((head)->next, type, member)
 #define list_next_entry(at, member) \
 	(sim_steps++, list_first_entry(&(at)->member, typeof(*(at)), member))

@@ -89,6 +89,16 @@ empty_cgroup() {
 	within 20 grep -q 'populated 0' "$1/cgroup.events"
 }
 
+# The messages that have gone from one endpoint of this node to another without the adapter.
+local_messages() {
+	local file count sum=0
+
+	for file in /sys/class/udlink/*/counters/local_messages; do
+		[ ! -e "$file" ] || { read -r count <"$file" && sum=$((sum + count)); }
+	done
+	echo $sum
+}
+
 is_unused() {
 	local count
 

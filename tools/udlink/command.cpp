@@ -20,6 +20,8 @@ volatile std::sig_atomic_t signalled;
 Options options_for(const std::string &device)
 {
     Options options;
+    // The tool is there to try the adapter.
+    options.flags = UDLINK_OPEN_NO_LOCAL;
     if (!device.empty())
         options.device = device.c_str();
     return options;

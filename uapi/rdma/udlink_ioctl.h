@@ -20,6 +20,8 @@
 #define UDLINK_SETUP_GID_INDEX	(1U << 1)
 /* Put no port events on the ring. A wake-up still comes. */
 #define UDLINK_SETUP_NO_EVENTS	(1U << 2)
+/* Messages to and from endpoints of this node go through the adapter too. */
+#define UDLINK_SETUP_NO_LOCAL	(1U << 3)
 
 /* The node was opened read-only, so the endpoint can only ask. */
 #define UDLINK_FEAT_QUERY_ONLY	(1U << 0)

@@ -3,7 +3,7 @@
 #include "message/reliable/reliable.h"
 
 /* So many packets are acknowledged in one that goes anyway. */
-#define UDLINK_ACK_RIDE		6
+#define UDLINK_ACK_RIDE		7
 #define UDLINK_LEAST_SHARE	2
 
 static_assert(UDLINK_WIRE_SPAN == 2 * 64);

@@ -31,7 +31,7 @@ void udlink_path_init(struct udlink_peer *peer, struct udlink_path *path, u8 id,
 	*path = (struct udlink_path) {
 		.remote = *remote,
 		.id = id,
-		.rail = id % peer->reliable->rail_count,
+		.rail = peer->local ? UDLINK_LOCAL_RAIL : id % peer->reliable->rail_count,
 		.probe_at = UDLINK_NEVER,
 		.top = UDLINK_WIRE_FIRST,
 		.next_number = UDLINK_WIRE_FIRST,
@@ -165,21 +165,27 @@ static bool udlink_path_retire(struct udlink_peer *peer, struct udlink_path *pat
 {
 	const struct udlink_reliable *reliable = peer->reliable;
 	u32 packets = 0, most_ahead = path->in_flight;
+	bool whole = (report->seen[0] & report->seen[1]) == U64_MAX;
 	struct udlink_frame *frame, *next;
+	LIST_HEAD(missed);
+	LIST_HEAD(acked);
 
 	list_for_each_entry_safe(frame, next, &path->flights, queue) {
 		if (!udlink_wire_before(frame->number, report->top))
 			break;
-		if (!udlink_report_covers(report, frame->number))
-			continue;
-		if (frame->leads) {
+		/* Nothing in flight is older than a report reaches. */
+		if (!whole && !udlink_report_covers(report, frame->number)) {
+			list_move_tail(&frame->queue, &missed);
+		} else if (frame->leads) {
 			if (frame->number == report->top - 1)
 				udlink_pacing_sample(path, reliable->now, frame, report->delay_us);
 			most_ahead = max_t(u32, most_ahead, frame->ahead);
 			packets++;
 		}
-		reliable->ops->acked(peer, frame);
 	}
+	list_cut_before(&acked, &path->flights, &frame->queue);
+	list_splice(&missed, &path->flights);
+	reliable->ops->acked(peer, &acked);
 	path->in_flight -= packets;
 	udlink_pacing_delivered(path, packets, most_ahead);
 	return packets;

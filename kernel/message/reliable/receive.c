@@ -28,12 +28,18 @@ static int udlink_receive_refuse(const struct udlink_reception *rx, u8 reason)
 	return reason == UDLINK_RESET_VERSION ? -EPROTONOSUPPORT : -ESTALE;
 }
 
+/* A packet from within the host cannot lie about its sender, whatever address that has now. */
+static bool udlink_receive_is_on(const struct udlink_reception *rx, const struct udlink_path *path)
+{
+	return rx->rail == UDLINK_LOCAL_RAIL || udlink_wire_rail_is(&path->remote, rx->source);
+}
+
 static bool udlink_receive_from_peer(const struct udlink_reception *rx)
 {
 	struct udlink_path *path;
 
 	udlink_for_each_path(path, rx->peer)
-		if (udlink_wire_rail_is(&path->remote, rx->source))
+		if (udlink_receive_is_on(rx, path))
 			return true;
 	return false;
 }
@@ -169,7 +175,7 @@ int udlink_receive_ack(struct udlink_peer *peer, const struct udlink_wire_header
 	if (!list_empty(&peer->frames) || peer->reliable->closing)
 		udlink_peer_wake(peer);
 	else
-		udlink_timer_update(peer);
+		udlink_timer_by(peer, path->probe_at);
 	return 0;
 }
 
@@ -262,7 +268,7 @@ static int udlink_receive_on_path(const struct udlink_reception *rx)
 
 	/* No sender can be further ahead than its window. */
 	if (!path || udlink_wire_before(path->top + UDLINK_WIRE_SPAN, number) ||
-	    !(udlink_wire_rail_is(&path->remote, rx->source) || udlink_receive_moved(rx, path)))
+	    !(udlink_receive_is_on(rx, path) || udlink_receive_moved(rx, path)))
 		return -EPROTO;
 
 	/* Frames alone, in a settled session, wake the peer themselves if they need to. */

@@ -16,15 +16,26 @@ void udlink_reliable_destroy(struct udlink_reliable *reliable)
 	udlink_peers_destroy(reliable);
 }
 
-void udlink_reliable_add_rail(struct udlink_reliable *reliable, u32 depth,
-			      struct udlink_tally *tally)
+static void udlink_rail_start(struct udlink_reliable_rail *rail, u32 depth, struct udlink_tally *tally)
 {
-	reliable->rails[reliable->rail_count++] = (struct udlink_reliable_rail) {
+	*rail = (struct udlink_reliable_rail) {
 		.tally = tally,
 		.depth = depth,
 		.packets_left = 2 * depth,
 		.epoch = 1,
 	};
+}
+
+void udlink_reliable_add_rail(struct udlink_reliable *reliable, u32 depth,
+			      struct udlink_tally *tally)
+{
+	udlink_rail_start(&reliable->rails[reliable->rail_count++], depth, tally);
+}
+
+void udlink_reliable_add_local_rail(struct udlink_reliable *reliable, u32 depth)
+{
+	udlink_rail_start(&reliable->rails[UDLINK_LOCAL_RAIL], depth, reliable->tally);
+	reliable->rails[UDLINK_LOCAL_RAIL].up = true;
 }
 
 /* Every route from the rail is forgotten, since the carrier may now choose another source. */

@@ -15,6 +15,8 @@
 #define UDLINK_SLOT_BITS	18
 #define UDLINK_MAX_PEERS	BIT(UDLINK_SLOT_BITS)
 #define UDLINK_REMEMBERED	256
+/* In place of a rail, for the one path to a peer of the same host. It is always up. */
+#define UDLINK_LOCAL_RAIL	UDLINK_WIRE_RAILS
 /* So many packets are acknowledged without delay. */
 #define UDLINK_ACK_BATCH	16
 #define UDLINK_ACK_DELAY	NSEC_PER_MSEC
@@ -108,6 +110,7 @@ struct udlink_peer {
 	bool open;		/* it has a session */
 	bool confirmed;		/* which has our HELLO */
 	bool streaming;		/* small frames come faster than their acknowledgements */
+	bool local;		/* its latest session needs no wire */
 	bool held:1;		/* the program added it */
 	bool counted:1;
 	bool contacted:1;
@@ -144,6 +147,8 @@ struct udlink_carrier_ops {
 			 const struct udlink_wire_rail *to, void **route, u32 size);
 	/* What it kept, which is not NULL, is of no more use. */
 	void (*forget)(struct udlink_reliable *reliable, void *route);
+	/* Optional: whether UDLINK_LOCAL_RAIL leads to the peer. The peer need not agree. */
+	bool (*is_local)(struct udlink_reliable *reliable, const struct udlink_peer *peer);
 };
 
 /* Whoever the frames are for. */
@@ -166,8 +171,8 @@ struct udlink_reliable_ops {
 	struct udlink_frame *(*next)(struct udlink_peer *peer);
 	/* Returns 0; -ENOMEM; or -EAGAIN if the frame has given up its turn. */
 	int (*write)(struct udlink_peer *peer, struct udlink_frame *frame, void *wire);
-	/* The frame is still on a list. No other frame in flight may be freed. */
-	void (*acked)(struct udlink_peer *peer, struct udlink_frame *frame);
+	/* Takes the frames, whose list is not used again. No other frame in flight may be freed. */
+	void (*acked)(struct udlink_peer *peer, struct list_head *frames);
 	/* Roughly how many bulk frames are to come. */
 	u64 (*backlog)(struct udlink_peer *peer);
 	/*
@@ -212,7 +217,7 @@ struct udlink_reliable {
 	struct udlink_path *straight_path;	/* and size of the packet that is being written */
 	u32 straight_size;
 	u32 full_rails;			/* a bit for each with no room, in this round */
-	struct udlink_reliable_rail rails[UDLINK_WIRE_RAILS];
+	struct udlink_reliable_rail rails[UDLINK_LOCAL_RAIL + 1];
 
 	struct udlink_table peers;	/* by incarnation */
 	struct udlink_peer **slots;	/* by handle */
@@ -299,7 +304,7 @@ static inline bool udlink_path_usable(const struct udlink_peer *peer,
 {
 	const struct udlink_reliable_rail *rail = &peer->reliable->rails[path->rail];
 
-	return rail->up && rail->address.link == path->remote.link;
+	return peer->local || (rail->up && rail->address.link == path->remote.link);
 }
 
 static inline u32 udlink_path_window(const struct udlink_path *path)
@@ -503,6 +508,7 @@ void udlink_reliable_destroy(struct udlink_reliable *reliable);
 /* Before the first peer. @depth is that of the rail's receive queue. */
 void udlink_reliable_add_rail(struct udlink_reliable *reliable, u32 depth,
 			      struct udlink_tally *tally);
+void udlink_reliable_add_local_rail(struct udlink_reliable *reliable, u32 depth);
 void udlink_reliable_set_rail(struct udlink_reliable *reliable, u32 rail,
 			      const struct udlink_wire_rail *address, bool up);
 void udlink_reliable_set_timeout(struct udlink_reliable *reliable, u64 timeout);

@@ -46,12 +46,14 @@ static void udlink_session_begin(struct udlink_peer *peer)
 int udlink_session_open(struct udlink_peer *peer)
 {
 	struct udlink_reliable *reliable = peer->reliable;
+	bool local = reliable->carrier->is_local && reliable->carrier->is_local(reliable, peer);
+	u32 count = local ? 1 : reliable->rail_count;
 
-	peer->paths = udlink_account_alloc(reliable->account,
-					   reliable->rail_count * sizeof(*peer->paths));
+	peer->paths = udlink_account_alloc(reliable->account, count * sizeof(*peer->paths));
 	if (!peer->paths)
 		return -ENOMEM;
-	peer->path_count = reliable->rail_count;
+	peer->path_count = count;
+	peer->local = local;
 	udlink_session_begin(peer);
 	return 0;
 }
@@ -92,7 +94,7 @@ int udlink_session_meet(struct udlink_peer *peer, u32 remote_session,
 
 	udlink_for_each_path(path, peer)
 		udlink_path_forget_route(peer, path);
-	if (rails > peer->path_count && udlink_session_widen(peer, rails))
+	if (rails > peer->path_count && !peer->local && udlink_session_widen(peer, rails))
 		return -ENOMEM;
 	peer->address = hello->rails[0];
 	peer->paths[0].remote = peer->address;

@@ -30,7 +30,6 @@ static __always_inline bool udlink_arrive_straight(struct udlink_transfer *trans
 	u32 length = size - sizeof(*eager), charge = udlink_wire_charge(length);
 	struct udlink_envelope envelope;
 	struct udlink_receive *receive;
-	struct udlink_posted *posted;
 	struct udlink_match_key key;
 
 	if (unlikely(frame->type != UDLINK_FRAME_EAGER || be16_to_cpu(frame->size) != size ||
@@ -45,19 +44,12 @@ static __always_inline bool udlink_arrive_straight(struct udlink_transfer *trans
 	key.tag = be64_to_cpu(eager->envelope.tag);
 	key.source = udlink_peer_slot(&stream->peer);
 	key.space = frame->detail & UDLINK_ENVELOPE_SPACE;
-	posted = udlink_match_find_posted(&transfer->match, &key);
-	if (unlikely(!posted))
-		return false;
-	receive = container_of(posted, struct udlink_receive, posted);
-	if (unlikely(!udlink_buffer_try_write(&receive->buffer, eager->payload,
-					      min_t(u64, length, receive->buffer.length))))
+	receive = udlink_receive_fill(transfer, &key, eager->payload, length);
+	if (unlikely(!receive))
 		return false;
 
 	stream->rx_serial++;
 	udlink_credit_consume(stream, charge);
-	udlink_count_message(transfer, UDLINK_C_EXPECTED_MESSAGES, length);
-	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_RECEIVES);
-	udlink_receive_unpost(transfer, receive);
 	envelope = udlink_read_envelope(&eager->envelope, length);
 	transfer->ops->received(receive, stream, &envelope, 0);
 	return true;
@@ -94,6 +86,7 @@ void udlink_transfer_receive(struct udlink_transfer *transfer, u32 rail,
 		return;
 	}
 general:
+	transfer->from_within = rail == UDLINK_LOCAL_RAIL;
 	udlink_reliable_receive(&transfer->reliable, rail, source, packet, size);
 }
 
@@ -197,6 +190,21 @@ static int udlink_arrive_eager(struct udlink_stream *stream, const struct udlink
 	return err;
 }
 
+int udlink_arrive_whole(struct udlink_stream *stream, const struct udlink_envelope *envelope,
+			const void *data)
+{
+	struct udlink_incoming *in;
+	int err = udlink_incoming_create(stream, stream->rx_serial, envelope, false, &in);
+
+	if (err)
+		return err;
+	in->data = memcpy(in->data ?: in->tiny, data, envelope->length);
+	in->segments = 1;
+	in->first_missing = 1;
+	udlink_arrive_in_order(in);
+	return 0;
+}
+
 static int udlink_arrive_announce(struct udlink_stream *stream,
 				  const struct udlink_wire_announce *announce)
 {
@@ -210,6 +218,8 @@ static int udlink_arrive_announce(struct udlink_stream *stream,
 		return err;
 	if (length <= UDLINK_WIRE_MAX_EAGER)
 		stream->pressed = true;
+	if (udlink_transfer_of(stream)->from_within)
+		in->offer = announce->offer;
 	udlink_arrive_in_order(in);
 	return 0;
 }
@@ -274,7 +284,7 @@ static int udlink_arrive_shut(struct udlink_stream *stream, const struct udlink_
 	stream->shut = true;
 	stream->has_last = true;
 	stream->last_serial = be64_to_cpu(wire->serial);
-	udlink_transfer_of(stream)->mover->ops->end(&stream->mover);
+	udlink_stream_mover(stream)->ops->end(&stream->mover);
 	udlink_sends_fail(stream, -ECONNRESET);
 	if (udlink_stream_silenced(stream))
 		udlink_receives_fail(stream, -ECONNRESET);
@@ -284,7 +294,7 @@ static int udlink_arrive_shut(struct udlink_stream *stream, const struct udlink_
 static noinline int udlink_arrive_general(struct udlink_stream *stream,
 					  const struct udlink_wire_frame *frame)
 {
-	struct udlink_mover *mover = udlink_transfer_of(stream)->mover;
+	struct udlink_mover *mover = udlink_stream_mover(stream);
 	u32 size = be16_to_cpu(frame->size);
 	const void *wire = frame;
 

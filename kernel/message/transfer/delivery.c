@@ -27,7 +27,7 @@ static int udlink_delivery_prepare(struct udlink_incoming *in, u32 limit)
 static int udlink_delivery_pull(struct udlink_incoming *in)
 {
 	u32 limit = min_t(u32, in->segments, in->first_missing + UDLINK_WIRE_GRANT_SPAN);
-	struct udlink_mover *mover = udlink_transfer_of(in->stream)->mover;
+	struct udlink_mover *mover = udlink_stream_mover(in->stream);
 	int err;
 
 	if (in->fetching) {
@@ -72,9 +72,10 @@ static int udlink_delivery_copy(struct udlink_incoming *in)
 static void udlink_delivery_finish(struct udlink_incoming *in)
 {
 	struct udlink_transfer *transfer = udlink_transfer_of(in->stream);
+	struct udlink_mover *mover = udlink_stream_mover(in->stream);
 
 	if (in->fetching)
-		transfer->mover->ops->abandon(transfer->mover, &in->receive->fetch);
+		mover->ops->abandon(mover, &in->receive->fetch);
 	if (udlink_envelope_space(&in->envelope) == UDLINK_SPACE_HANDLER) {
 		udlink_incoming_unlist(in);
 		udlink_incoming_set_state(in, UDLINK_INCOMING_DONE);
@@ -112,15 +113,17 @@ void udlink_delivery_advance(struct udlink_incoming *in)
 	udlink_reliable_retry(&transfer->reliable);
 }
 
-static void udlink_delivery_offer(struct udlink_incoming *in)
+static void udlink_delivery_fetch(struct udlink_incoming *in)
 {
-	struct udlink_mover *mover = udlink_transfer_of(in->stream)->mover;
+	struct udlink_mover *mover = udlink_stream_mover(in->stream);
 	struct udlink_fetch *fetch = &in->receive->fetch;
 
 	fetch->peer = &in->stream->mover;
 	fetch->buffer = &in->receive->buffer;
+	fetch->incarnation = in->stream->peer.by_incarnation.key;
 	fetch->serial = in->by_serial.key;
 	fetch->wanted = in->wanted;
+	fetch->offer = in->offer;
 	in->fetching = mover->ops->fetch(mover, fetch);
 }
 
@@ -139,7 +142,8 @@ void udlink_delivery_fetched(struct udlink_fetch *fetch)
 	}
 	in->first_missing = div_u64(fetch->limit, udlink_wire_segment_size(stream->peer.rx_mtu));
 	in->granted = in->first_missing;
-	if (!in->error && stream->peer.open && !stream->shut && !transfer->reliable.closing)
+	if (!in->error && stream->peer.open && !stream->peer.local && !stream->shut &&
+	    !transfer->reliable.closing)
 		udlink_count(transfer->reliable.tally, UDLINK_C_RC_FALLBACKS);
 }
 
@@ -152,7 +156,9 @@ static void udlink_delivery_begin(struct udlink_incoming *in, u64 capacity)
 	} else if (!in->error) {
 		in->segments = udlink_wire_segments(in->wanted, in->stream->peer.rx_mtu);
 		if (in->receive)
-			udlink_delivery_offer(in);
+			udlink_delivery_fetch(in);
+		/* Its place now tells which segments have come. */
+		memset(&in->offer, 0, sizeof(in->offer));
 		udlink_peer_wake(&in->stream->peer);
 	}
 	udlink_delivery_advance(in);

@@ -9,72 +9,6 @@
 #define UDLINK_READ_AHEAD	SZ_64K
 #define UDLINK_BACKLOG_SENDS	8
 
-static __always_inline void udlink_write_envelope(struct udlink_wire_envelope *wire,
-						  const struct udlink_outgoing *out, u8 type,
-						  u32 size)
-{
-	wire->transfer.frame.type = type;
-	wire->transfer.frame.detail = out->envelope.flags;
-	wire->transfer.frame.size = cpu_to_be16(size);
-	wire->transfer.serial = cpu_to_be64(out->serial);
-	wire->tag = cpu_to_be64(out->envelope.tag);
-	wire->immediate = cpu_to_be64(out->envelope.immediate);
-}
-
-static __always_inline void udlink_segment_init(struct udlink_segment *segment,
-						struct udlink_outgoing *out, u8 type, u32 size)
-{
-	segment->out = out;
-	segment->frame.size = size;
-	segment->frame.type = type;
-	segment->frame.bulk = type == UDLINK_FRAME_DATA;
-	segment->frame.urgent = false;
-	segment->frame.control = false;
-	segment->frame.after_acks = false;
-	segment->frame.resent = false;
-}
-
-static __always_inline void udlink_outgoing_number(struct udlink_outgoing *out, u32 charge)
-{
-	struct udlink_stream *stream = out->stream;
-
-	out->admitted = true;
-	out->serial = stream->tx_serial++;
-	stream->credit[UDLINK_CREDIT_MESSAGES].used++;
-	if (charge) {
-		stream->credit[UDLINK_CREDIT_BYTES].used += charge;
-		stream->charged++;
-	}
-}
-
-/* @out is the record from which it is sent again, if need be. */
-void udlink_send_straight(struct udlink_outgoing *out, const void *data, bool more)
-{
-	struct udlink_stream *stream = out->stream;
-	struct udlink_transfer *transfer = udlink_transfer_of(stream);
-	u32 length = out->envelope.length;
-	struct udlink_wire_eager *wire;
-
-	udlink_segment_init(&out->first, out, UDLINK_FRAME_EAGER, sizeof(*wire) + length);
-	out->first.index = 0;
-	udlink_outgoing_number(out, udlink_wire_charge(length));
-	udlink_count_message(transfer, UDLINK_C_EAGER_MESSAGES, length);
-	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_SENDS);
-	udlink_outgoing_enlist(transfer, stream, out, &stream->unordered);
-	memcpy(out->data, data, length);
-
-	wire = more ? NULL : udlink_transmit_begin(&stream->peer, &out->first.frame);
-	if (!wire) {
-		udlink_transmit_later(&stream->peer, &out->first.frame);
-		return;
-	}
-	udlink_write_envelope(&wire->envelope, out, UDLINK_FRAME_EAGER, sizeof(*wire) + length);
-	wire->length = cpu_to_be32(length);
-	wire->segment = 0;
-	memcpy(wire->payload, out->data, length);
-	udlink_transmit_end(&transfer->reliable);
-}
-
 /* Returns 0; -ENOMEM; or -EAGAIN if the frame has given up its turn. */
 static int udlink_segment_read(struct udlink_segment *segment, void *payload, u32 size)
 {
@@ -101,11 +35,21 @@ static int udlink_segment_read(struct udlink_segment *segment, void *payload, u3
 	return -EAGAIN;
 }
 
+/* Past its envelope. */
+static void udlink_write_announce(struct udlink_wire_announce *wire, const struct udlink_outgoing *out)
+{
+	struct udlink_mover *mover = udlink_stream_mover(out->stream);
+
+	wire->length = cpu_to_be64((u64)out->envelope.length);
+	memset(&wire->offer, 0, sizeof(wire->offer));
+	if (mover->ops->offer && !out->data && !out->aborted)
+		mover->ops->offer(mover, &out->stream->mover, &out->send->buffer, &wire->offer);
+}
+
 /* Returns as udlink_reliable_ops.write() does. */
 int udlink_emit_write(struct udlink_segment *segment, void *wire)
 {
 	const struct udlink_outgoing *out = segment->out;
-	struct udlink_wire_announce *announce = wire;
 	struct udlink_wire_eager *eager = wire;
 	struct udlink_wire_data *data = wire;
 	u32 size = segment->frame.size;
@@ -121,7 +65,7 @@ int udlink_emit_write(struct udlink_segment *segment, void *wire)
 
 	udlink_write_envelope(wire, out, segment->frame.type, size);
 	if (segment->frame.type == UDLINK_FRAME_ANNOUNCE) {
-		announce->length = cpu_to_be64((u64)out->envelope.length);
+		udlink_write_announce(wire, out);
 		return 0;
 	}
 	eager->length = cpu_to_be32((u32)out->envelope.length);
@@ -194,7 +138,7 @@ static int udlink_outgoing_admit(struct udlink_outgoing *out)
 		return err;
 
 	transfer->accepted_waiting -= !out->send;
-	udlink_outgoing_number(out, out->announced ? 0 : udlink_wire_charge(length));
+	udlink_outgoing_number(stream, out, out->announced ? 0 : udlink_wire_charge(length));
 	udlink_count_message(transfer, out->announced ? UDLINK_C_RENDEZVOUS_MESSAGES :
 							UDLINK_C_EAGER_MESSAGES, length);
 	if (!out->announced) {

@@ -72,17 +72,22 @@ void udlink_outgoing_complete(struct udlink_outgoing *out, int status)
 	transfer->ops->sent(send, status);
 }
 
-static __always_inline void udlink_outgoing_account(struct udlink_outgoing *out)
+static __always_inline void udlink_stream_account(struct udlink_transfer *transfer,
+						  struct udlink_stream *stream,
+						  struct udlink_outgoing *out)
 {
-	struct udlink_transfer *transfer = udlink_transfer_of(out->stream);
-
-	if (out->accounted)
-		return;
-	out->accounted = true;
-	out->stream->unsafe--;
+	stream->unsafe--;
 	transfer->unsafe--;
 	if (unlikely(!list_empty(&transfer->drains)))
 		udlink_drains_note(out);
+}
+
+static void udlink_outgoing_account(struct udlink_outgoing *out)
+{
+	if (out->accounted)
+		return;
+	out->accounted = true;
+	udlink_stream_account(udlink_transfer_of(out->stream), out->stream, out);
 }
 
 static bool udlink_outgoing_charged(const struct udlink_outgoing *out)
@@ -101,11 +106,11 @@ static void udlink_outgoing_unlist(struct udlink_outgoing *out)
 	list_del(&out->turn);
 }
 
-static __always_inline void udlink_outgoing_free(struct udlink_outgoing *out)
+static __always_inline void udlink_outgoing_free(struct udlink_transfer *transfer,
+						 struct udlink_stream *stream,
+						 struct udlink_outgoing *out)
 {
-	struct udlink_transfer *transfer = udlink_transfer_of(out->stream);
-
-	out->stream->peer.sends--;
+	stream->peer.sends--;
 	list_del(&out->node);
 	if (out->data != out->tiny && out->data)
 		udlink_freelist_put(udlink_payloads(transfer, out->envelope.length), out->data);
@@ -119,7 +124,7 @@ static void udlink_outgoing_finish(struct udlink_outgoing *out, int status)
 	if (udlink_outgoing_listed(out))
 		udlink_outgoing_unlist(out);
 	udlink_transfer_of(out->stream)->accepted_waiting -= !out->admitted;
-	udlink_outgoing_free(out);
+	udlink_outgoing_free(udlink_transfer_of(out->stream), out->stream, out);
 }
 
 /* Finishes the send if nothing is left to do. It may be gone afterwards. */
@@ -178,7 +183,7 @@ static void udlink_stream_order(struct udlink_stream *stream)
 		if (likely(!udlink_outgoing_takes_grants(out))) {
 			if (unlikely(out->send))
 				udlink_outgoing_complete(out, 0);
-			udlink_outgoing_free(out);
+			udlink_outgoing_free(udlink_transfer_of(stream), stream, out);
 			continue;
 		}
 		out->ordered = true;
@@ -208,34 +213,38 @@ static struct udlink_outgoing *udlink_segment_free(struct udlink_segment *segmen
 	return out;
 }
 
-static noinline void udlink_frame_release_general(struct udlink_stream *stream,
-						  struct udlink_frame *frame)
+/* The frame has been acknowledged, or is no longer needed. */
+void udlink_frame_release(struct udlink_peer *peer, struct udlink_frame *frame)
 {
 	struct udlink_segment *segment = udlink_segment_of(frame);
 
 	if (segment)
 		udlink_outgoing_advance(udlink_segment_free(segment));
 	else
-		udlink_control_free(stream, container_of(frame, struct udlink_control, frame));
+		udlink_control_free(udlink_stream_of(peer),
+				    container_of(frame, struct udlink_control, frame));
 }
 
-/* The frame has been acknowledged, or is no longer needed. As a rule that ends the oldest send. */
-void udlink_frame_release(struct udlink_peer *peer, struct udlink_frame *frame)
+/* As a rule each of them ends the oldest send. */
+void udlink_frames_acked(struct udlink_peer *peer, struct list_head *frames)
 {
 	struct udlink_stream *stream = udlink_stream_of(peer);
-	struct udlink_outgoing *out = container_of(frame, struct udlink_outgoing, first.frame);
+	struct udlink_transfer *transfer = udlink_transfer_of(stream);
+	struct udlink_frame *frame, *next;
+	struct udlink_outgoing *out;
 
-	if (unlikely(stream->unordered.next != &out->node || !out->plain)) {
-		udlink_frame_release_general(stream, frame);
-		return;
+	list_for_each_entry_safe(frame, next, frames, queue) {
+		out = container_of(frame, struct udlink_outgoing, first.frame);
+		if (likely(stream->unordered.next == &out->node && out->plain)) {
+			stream->charged -= out->data != out->tiny;
+			udlink_stream_account(transfer, stream, out);
+			udlink_outgoing_free(transfer, stream, out);
+		} else {
+			INIT_LIST_HEAD(&frame->queue);
+			udlink_frame_release(peer, frame);
+		}
 	}
-	stream->charged -= out->data != out->tiny;
-	udlink_outgoing_account(out);
-	list_del(&frame->queue);
-	udlink_outgoing_free(out);
-
-	out = list_first_entry(&stream->unordered, struct udlink_outgoing, node);
-	if (!list_empty(&stream->unordered) && unlikely(!out->frames || out->announced))
+	if (!list_empty(&stream->unordered))
 		udlink_stream_order(stream);
 }
 
@@ -277,8 +286,7 @@ void udlink_outgoing_abort(struct udlink_outgoing *out, int error)
 		return;
 	}
 	if (out->send->buffer.pieces)
-		udlink_transfer_of(stream)->mover->ops->withdraw(&stream->mover,
-								 &out->send->buffer);
+		udlink_stream_mover(stream)->ops->withdraw(&stream->mover, &out->send->buffer);
 	udlink_outgoing_withdraw(out, error);
 }
 
@@ -324,8 +332,7 @@ int udlink_outgoing_grant(struct udlink_stream *stream, const struct udlink_wire
 		if (out->await_grant)
 			out->next_segment = min(be32_to_cpu(grant->first), out->granted);
 		if (pinned)
-			udlink_transfer_of(stream)->mover->ops->revoke(&stream->mover,
-								       &out->send->buffer);
+			udlink_stream_mover(stream)->ops->revoke(&stream->mover, &out->send->buffer);
 	}
 	if (cancelled)
 		udlink_outgoing_complete(out, -ECANCELED);

@@ -90,7 +90,7 @@ static void udlink_stream_ended(struct udlink_peer *peer, int error, bool restar
 	if (peer->remote_session)
 		peer->mark = stream->rx_serial;
 	udlink_credit_close(stream);
-	udlink_transfer_of(stream)->mover->ops->end(&stream->mover);
+	udlink_stream_mover(stream)->ops->end(&stream->mover);
 	udlink_frames_drop(stream);
 	if (restarts)
 		udlink_sends_carry_over(stream, mark);
@@ -107,7 +107,7 @@ static void udlink_stream_suspended(struct udlink_peer *peer, u32 path)
 {
 	struct udlink_stream *stream = udlink_stream_of(peer);
 
-	udlink_transfer_of(stream)->mover->ops->leave_path(&stream->mover, path);
+	udlink_stream_mover(stream)->ops->leave_path(&stream->mover, path);
 }
 
 static void udlink_write_grant(struct udlink_stream *stream, const struct udlink_control *control,
@@ -159,7 +159,7 @@ const struct udlink_reliable_ops udlink_stream_ops = {
 	.suspended = udlink_stream_suspended,
 	.next = udlink_emit_next,
 	.write = udlink_stream_write,
-	.acked = udlink_frame_release,
+	.acked = udlink_frames_acked,
 	.backlog = udlink_emit_backlog,
 	.arrived = udlink_arrival,
 	.write_credit = udlink_credit_write,
@@ -255,7 +255,7 @@ void udlink_stream_close(struct udlink_stream *stream, int error)
 	struct udlink_incoming *in;
 	struct hlist_node *next;
 
-	transfer->mover->ops->end(&stream->mover);
+	udlink_stream_mover(stream)->ops->end(&stream->mover);
 	udlink_sends_close(stream, error);
 	udlink_credit_close(stream);
 	stream->owes_shut = true;

@@ -22,15 +22,27 @@ static void udlink_transfer_keep(struct udlink_transfer *transfer, struct udlink
 			     min_t(u32, UDLINK_KEPT_OBJECTS, bytes / size));
 }
 
+static void udlink_transfer_employ(struct udlink_transfer *transfer, struct udlink_mover *mover)
+{
+	mover->user = &udlink_stream_mover_ops;
+	mover->owner = transfer;
+	mover->now = &transfer->reliable.now;
+}
+
+void udlink_transfer_add_local(struct udlink_transfer *transfer, struct udlink_mover *mover, u32 depth)
+{
+	transfer->local_mover = mover;
+	udlink_transfer_employ(transfer, mover);
+	udlink_reliable_add_local_rail(&transfer->reliable, depth);
+}
+
 int udlink_transfer_init(struct udlink_transfer *transfer)
 {
 	struct udlink_reliable *reliable = &transfer->reliable;
 	u32 i, size;
 
 	reliable->ops = &udlink_stream_ops;
-	transfer->mover->user = &udlink_stream_mover_ops;
-	transfer->mover->owner = transfer;
-	transfer->mover->now = &reliable->now;
+	udlink_transfer_employ(transfer, transfer->mover);
 	INIT_LIST_HEAD(&transfer->parked);
 	INIT_LIST_HEAD(&transfer->drains);
 	INIT_LIST_HEAD(&transfer->retries);
@@ -88,6 +100,8 @@ u64 udlink_transfer_progress(struct udlink_transfer *transfer)
 		udlink_transfer_trim(transfer);
 	udlink_reliable_expire(reliable);
 	deadline = transfer->mover->ops->progress(transfer->mover);
+	if (transfer->local_mover)
+		deadline = min(deadline, transfer->local_mover->ops->progress(transfer->local_mover));
 	transfer->mover_due = false;
 	if (!list_empty(&transfer->retries))
 		udlink_delivery_retry(transfer);

@@ -157,6 +157,7 @@ struct udlink_incoming {
 	struct udlink_table_node by_serial;
 	union {
 		u8 tiny[UDLINK_WIRE_TINY];
+		struct udlink_wire_offer offer;		/* until it has matched */
 		u64 arrived[UDLINK_WIRE_GRANT_SPAN / 64];
 	};
 };
@@ -265,6 +266,8 @@ struct udlink_transfer {
 	u32 unsafe;			/* sends that have not failed and are not yet safe */
 	u32 accepted_waiting;		/* those accepted, but not yet admitted */
 
+	struct udlink_mover *local_mover;	/* or NULL */
+	bool from_within;		/* the packet that is being taken */
 	bool mover_due;
 	u64 next_ticket;
 	struct udlink_table outgoing;	/* sends that a grant may name */
@@ -301,6 +304,13 @@ static inline struct udlink_transfer *udlink_transfer_of(const struct udlink_str
 	return container_of(stream->peer.reliable, struct udlink_transfer, reliable);
 }
 
+static inline struct udlink_mover *udlink_stream_mover(const struct udlink_stream *stream)
+{
+	struct udlink_transfer *transfer = udlink_transfer_of(stream);
+
+	return stream->peer.local ? transfer->local_mover : transfer->mover;
+}
+
 /* Or NULL. */
 static inline struct udlink_stream *udlink_stream_get(struct udlink_transfer *transfer, u32 handle)
 {
@@ -325,6 +335,22 @@ static inline enum udlink_space udlink_envelope_space(const struct udlink_envelo
 static inline u32 udlink_credit_left(const struct udlink_credit *credit)
 {
 	return max_t(s32, credit->limit - credit->used, 0);
+}
+
+/* Whether a short message of this length, and so of this charge, may go eagerly now. */
+static __always_inline bool udlink_credit_covers(const struct udlink_stream *stream, u32 length,
+						 u32 charge)
+{
+	return udlink_credit_left(&stream->credit[UDLINK_CREDIT_MESSAGES]) &&
+	       (!charge || (length <= udlink_transfer_of(stream)->eager_limit &&
+			    charge <= udlink_credit_left(&stream->credit[UDLINK_CREDIT_BYTES])));
+}
+
+/* Whether a new send may go next, with nothing to report first. */
+static __always_inline bool udlink_stream_settled(const struct udlink_stream *stream)
+{
+	return stream->peer.open && !stream->send_error && !stream->shut &&
+	       list_empty(&stream->waiting);
 }
 
 static inline bool udlink_outgoing_takes_grants(const struct udlink_outgoing *out)
@@ -435,51 +461,112 @@ void udlink_outgoing_complete(struct udlink_outgoing *out, int status);
 void udlink_outgoing_settle(struct udlink_outgoing *out);
 void udlink_outgoing_abort(struct udlink_outgoing *out, int error);
 void udlink_frame_release(struct udlink_peer *peer, struct udlink_frame *frame);
+void udlink_frames_acked(struct udlink_peer *peer, struct list_head *frames);
 void udlink_frames_drop(struct udlink_stream *stream);
 int udlink_outgoing_grant(struct udlink_stream *stream, const struct udlink_wire_grant *grant);
 void udlink_sends_close(struct udlink_stream *stream, int error);
 void udlink_sends_fail(struct udlink_stream *stream, int error);
 void udlink_sends_carry_over(struct udlink_stream *stream, const u32 *mark);
 
-/*
- * For the host: a send that fits a packet, needs no answer and can be admitted at once,
- * or NULL. The host fills in its envelope, silent and user_data.
- */
-static __always_inline struct udlink_outgoing *
-udlink_outgoing_plain(struct udlink_transfer *transfer, struct udlink_stream *stream, u32 length)
+/* emit.c */
+static __always_inline void udlink_write_envelope(struct udlink_wire_envelope *wire,
+						  const struct udlink_outgoing *out, u8 type,
+						  u32 size)
 {
-	u32 size = sizeof(struct udlink_wire_header) + sizeof(struct udlink_wire_eager) + length;
-	u32 charge = udlink_wire_charge(length);
+	wire->transfer.frame.type = type;
+	wire->transfer.frame.detail = out->envelope.flags;
+	wire->transfer.frame.size = cpu_to_be16(size);
+	wire->transfer.serial = cpu_to_be64(out->serial);
+	wire->tag = cpu_to_be64(out->envelope.tag);
+	wire->immediate = cpu_to_be64(out->envelope.immediate);
+}
+
+static __always_inline void udlink_segment_init(struct udlink_segment *segment,
+						struct udlink_outgoing *out, u8 type, u32 size)
+{
+	segment->out = out;
+	segment->frame.size = size;
+	segment->frame.type = type;
+	segment->frame.bulk = type == UDLINK_FRAME_DATA;
+	segment->frame.urgent = false;
+	segment->frame.control = false;
+	segment->frame.after_acks = false;
+	segment->frame.resent = false;
+}
+
+static __always_inline void udlink_outgoing_number(struct udlink_stream *stream,
+						   struct udlink_outgoing *out, u32 charge)
+{
+	out->admitted = true;
+	out->serial = stream->tx_serial++;
+	stream->credit[UDLINK_CREDIT_MESSAGES].used++;
+	if (charge) {
+		stream->credit[UDLINK_CREDIT_BYTES].used += charge;
+		stream->charged++;
+	}
+	if (stream->peer.local)
+		udlink_count_message(udlink_transfer_of(stream), UDLINK_C_LOCAL_MESSAGES,
+				     out->envelope.length);
+}
+
+/*
+ * The straight way out, for the host: accepts a message that fits a packet, needs no answer
+ * and can be admitted at once, or returns false. With @more, others may follow.
+ */
+static __always_inline bool udlink_send_straight(struct udlink_transfer *transfer,
+						 struct udlink_stream *stream,
+						 struct udlink_envelope envelope, const void *data,
+						 u64 user_data, bool silent, bool more)
+{
+	u32 length = envelope.length, charge = udlink_wire_charge(length);
+	u32 size = sizeof(struct udlink_wire_eager) + length;
+	struct udlink_wire_eager *wire;
 	struct udlink_outgoing *out;
 
-	if (unlikely(!stream->peer.open || stream->send_error || stream->shut ||
-		     !list_empty(&stream->waiting) || !transfer->straight ||
-		     !udlink_credit_left(&stream->credit[UDLINK_CREDIT_MESSAGES])))
-		return NULL;
-	if (charge && (size > stream->peer.tx_mtu || length > transfer->eager_limit ||
-		       charge > udlink_credit_left(&stream->credit[UDLINK_CREDIT_BYTES])))
-		return NULL;
+	if (unlikely(!udlink_stream_settled(stream) || !transfer->straight ||
+		     !udlink_credit_covers(stream, length, charge) ||
+		     (charge && sizeof(struct udlink_wire_header) + size > stream->peer.tx_mtu)))
+		return false;
 
+	/* The record from which it is sent again, if need be. */
 	out = udlink_freelist_get(&transfer->free_outgoing);
 	if (unlikely(!out))
-		return NULL;
+		return false;
 	out->data = charge ? udlink_freelist_get(udlink_payloads(transfer, length)) : out->tiny;
 	if (charge && !out->data) {
 		udlink_freelist_put(&transfer->free_outgoing, out);
-		return NULL;
+		return false;
 	}
+	out->envelope = envelope;
 	out->send = NULL;
+	out->user_data = user_data;
 	memset(&out->state, 0, sizeof(out->state));
+	out->silent = silent;
 	out->plain = true;
 	out->frames = 1;
 	out->segments = 1;
 	out->stream = stream;
-	return out;
+	udlink_segment_init(&out->first, out, UDLINK_FRAME_EAGER, size);
+	out->first.index = 0;
+	udlink_outgoing_number(stream, out, charge);
+	udlink_count_message(transfer, UDLINK_C_EAGER_MESSAGES, length);
+	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_SENDS);
+	udlink_outgoing_enlist(transfer, stream, out, &stream->unordered);
+	memcpy(out->data, data, length);
+
+	wire = more ? NULL : udlink_transmit_begin(&stream->peer, &out->first.frame);
+	if (!wire) {
+		udlink_transmit_later(&stream->peer, &out->first.frame);
+		return true;
+	}
+	udlink_write_envelope(&wire->envelope, out, UDLINK_FRAME_EAGER, size);
+	wire->length = cpu_to_be32(length);
+	wire->segment = 0;
+	memcpy(wire->payload, out->data, length);
+	udlink_transmit_end(&transfer->reliable);
+	return true;
 }
 
-/* emit.c; the first is for the host. */
-/* Accepts a message after udlink_outgoing_plain(). With @more, others may follow. */
-void udlink_send_straight(struct udlink_outgoing *out, const void *data, bool more);
 struct udlink_frame *udlink_emit_next(struct udlink_peer *peer);
 int udlink_emit_write(struct udlink_segment *segment, void *wire);
 u64 udlink_emit_backlog(struct udlink_peer *peer);
@@ -561,10 +648,44 @@ static inline void udlink_receive_unpost(struct udlink_transfer *transfer,
 	}
 }
 
+/*
+ * Copies a whole message to the receive that waits for it, which the caller completes.
+ * NULL, with nothing done, if there is none or its buffer lacks a page.
+ */
+static __always_inline struct udlink_receive *
+udlink_receive_fill(struct udlink_transfer *transfer, const struct udlink_match_key *key,
+		    const void *data, u32 length)
+{
+	struct udlink_posted *posted = udlink_match_find_posted(&transfer->match, key);
+	struct udlink_receive *receive;
+
+	if (unlikely(!posted))
+		return NULL;
+	receive = container_of(posted, struct udlink_receive, posted);
+	if (unlikely(!udlink_buffer_try_write(&receive->buffer, data,
+					      min_t(u64, length, receive->buffer.length))))
+		return NULL;
+
+	udlink_count_message(transfer, UDLINK_C_EXPECTED_MESSAGES, length);
+	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_RECEIVES);
+	udlink_receive_unpost(transfer, receive);
+	return receive;
+}
+
 /* arrival.c; the first is for the host. @packet is untrusted, and is not kept. */
 void udlink_transfer_receive(struct udlink_transfer *transfer, u32 rail,
 			     const struct udlink_wire_rail *source, const void *packet, u32 size);
 int udlink_arrival(struct udlink_peer *peer, const struct udlink_wire_frame *frame);
+/* The next message of the stream, a short one. Returns as udlink_reliable_ops.arrived() does. */
+int __must_check udlink_arrive_whole(struct udlink_stream *stream,
+				     const struct udlink_envelope *envelope, const void *data);
+
+/*
+ * direct.c, for a host that holds both endpoints. The stream is settled, and the message short
+ * and not one to be answered. True: it is safe with its receiver. False: nothing was done.
+ */
+bool __must_check udlink_send_direct(struct udlink_stream *from, struct udlink_transfer *receiver,
+				     const struct udlink_envelope *envelope, const void *data);
 
 /* stream.c; the first two are for the host. */
 /* Ends the handle. The stream goes on as a stranger's does, and its sends still finish. */
@@ -577,6 +698,8 @@ extern const struct udlink_mover_user_ops udlink_stream_mover_ops;
 
 /* transfer.c, for the host. */
 int __must_check udlink_transfer_init(struct udlink_transfer *transfer);
+/* Before the first peer, if there may be local ones. So many of their packets can wait. */
+void udlink_transfer_add_local(struct udlink_transfer *transfer, struct udlink_mover *mover, u32 depth);
 /* Returns when to call again, if nothing happens before. */
 u64 udlink_transfer_progress(struct udlink_transfer *transfer);
 /*

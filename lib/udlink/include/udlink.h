@@ -64,6 +64,7 @@ const char *udlink_last_error(void);
 #define UDLINK_OPEN_FULL_RIGHTS (1U << 2) /* MADs: do not fall back to query rights */
 #define UDLINK_OPEN_NO_EVENTS (1U << 3)	  /* no port events; UDLINK_EVENT_WAKE still comes */
 #define UDLINK_OPEN_SERIAL (1U << 4)	  /* no two calls that submit or reap overlap */
+#define UDLINK_OPEN_NO_LOCAL (1U << 5)	  /* messages: by the wire even within the node */
 
 #define UDLINK_DEFAULT (-1)
 #define UDLINK_DEFAULT_QKEY 0x75646c6bU

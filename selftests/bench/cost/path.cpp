@@ -1,24 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // bench-path message|datagram|provider|ucx   one 64-byte message, from its send to its arrival
+// bench-path shm                             the same through libfabric's shm
+// bench-path apart PROVIDER                  the same to another process, 100 at a time
+// bench-path peers|peers-empty COUNT         a message, or an empty poll, among that many peers
 // bench-path empty                           one poll that finds nothing
 // bench-path posted|unexpected DEPTH         one masked match, with that many others queued
 //
-// Counts instructions. One thread plays both ends, so nothing sleeps or spins.
+// Counts instructions. But for "apart", one thread plays both ends, so nothing sleeps or spins.
 #include <array>
 #include <cstdio>
 #include <cstring>
 #include <utility>
+#include <vector>
 
+#include <sched.h>
 #include <udlink.hpp>
 
 #include "instructions.hpp"
 #include "tagged/channel.hpp"
+#include "tagged/partner.hpp"
 
 namespace bench {
 namespace {
 
-constexpr const char *usage =
-    "usage: bench-path message|datagram|provider|ucx|empty, or posted|unexpected DEPTH";
+constexpr const char *usage = "usage: bench-path message|datagram|provider|ucx|shm|empty, apart "
+                              "PROVIDER, or posted|unexpected|peers|peers-empty COUNT";
 constexpr uint64_t warm_up = 600, counted = 2000;
 
 using Payload = std::array<uint64_t, 8>;
@@ -157,6 +163,73 @@ Instructions empty_poll()
     return count(0, counted, [&](uint64_t) { require(!poll(endpoint), "a poll found something"); });
 }
 
+// One endpoint exchanges a message with each of its peers in turn, through the provider.
+Instructions among_peers(size_t peers, bool empty)
+{
+    const auto open = [] { return ChannelEnd{make_fabric_channel("udlink", Waiting::spin)}; };
+    ChannelEnd hub = open();
+    std::vector<ChannelEnd> spokes(peers);
+    for (ChannelEnd &spoke : spokes) {
+        spoke = open();
+        spoke.connect(hub);
+        hub.connect(spoke);
+        spoke.expect(0);
+        spoke.arrived();
+    }
+
+    Payload out{};
+    const Instructions message = count(4 * peers + warm_up, counted, [&](uint64_t n) {
+        ChannelEnd &spoke = spokes[n / 2 % peers];
+        ChannelEnd &from = n % 2 ? spoke : hub, &to = n % 2 ? hub : spoke;
+        out.back() = n;
+        hub.channel->aim(n / 2 % peers);
+        from.expect(0);
+        from.send(out, 0);
+        while (!to.arrived())
+            from.arrived();
+        require(to.in == out, "a message is damaged");
+    });
+    if (!empty)
+        return message;
+    return count(counted, counted, [&](uint64_t) { require(!hub.arrived(), "a poll found one"); });
+}
+
+// The receiver has an address space of its own. Each waits while the other works on a batch.
+Instructions apart(const char *provider)
+{
+    constexpr uint64_t batch = 100;
+    Partner partner;
+    ChannelEnd end{make_fabric_channel(provider, Waiting::spin)};
+    Channel &channel = *end.channel;
+    channel.connect(partner.exchange(channel.address()));
+    partner.exit_with_it();
+    const auto meet = [&] { require(partner.exchange("!") == "!", "the partner is gone"); };
+
+    Payload out{};
+    end.expect(0);
+    end.send(out, 0);
+    while (!end.arrived())
+        sched_yield();
+    for (uint64_t first = 0; !partner.leads(); first += batch) {
+        for (uint64_t n = first; n < first + batch; n++)
+            end.expect(n);
+        channel.progress();
+        meet();
+        meet();
+        while (channel.received < first + batch)
+            channel.progress();
+        require(end.in.back() == first + batch - 1, "a message is damaged");
+    }
+    return count(warm_up, counted, [&](uint64_t n) {
+        if (n % batch == 0)
+            meet();
+        out.back() = n;
+        end.send(out, n);
+        if (n % batch == batch - 1)
+            meet();
+    });
+}
+
 // Receives are for any source and ignore a bit of the tag, as MPI's do. The queue is filled
 // with what never matches, and each counted message is matched at its far end.
 Instructions match_at_depth(bool unexpected, uint64_t depth)
@@ -196,10 +269,14 @@ Instructions match_at_depth(bool unexpected, uint64_t depth)
     return count(warm_up / 2, counted / 2, [&](uint64_t n) { match(depth + 1 + n, unexpected); });
 }
 
-Instructions measure(std::string_view what, const char *depth)
+Instructions measure(std::string_view what, const char *argument)
 {
-    if (depth && (what == "posted" || what == "unexpected"))
-        return match_at_depth(what == "unexpected", std::stoul(depth));
+    if (argument && (what == "posted" || what == "unexpected"))
+        return match_at_depth(what == "unexpected", std::stoul(argument));
+    if (argument && (what == "peers" || what == "peers-empty"))
+        return among_peers(std::stoul(argument), what == "peers-empty");
+    if (argument && what == "apart")
+        return apart(argument);
     if (what == "message") {
         std::array<MessageEnd, 2> ends;
         return ping_pong(ends);
@@ -208,11 +285,11 @@ Instructions measure(std::string_view what, const char *depth)
         std::array<DatagramEnd, 2> ends;
         return ping_pong(ends);
     }
-    if (what == "provider" || what == "ucx") {
+    if (what == "provider" || what == "ucx" || what == "shm") {
         std::array<ChannelEnd, 2> ends;
         for (ChannelEnd &end : ends)
             end.channel = what == "ucx" ? make_ucx_channel(Waiting::spin)
-                                        : make_fabric_channel("udlink", Waiting::spin);
+                                        : make_fabric_channel(what == "shm" ? "shm" : "udlink", Waiting::spin);
         return ping_pong(ends);
     }
     require(what == "empty", usage);

@@ -40,6 +40,17 @@ beside_peers tagged-loss 'for_loss tagged' '-s bandwidth 1048576' unit=MB/s targ
 	nodes=2 setup='impair loss 1%' teardown='impair off' \
 	title='Tagged bandwidth, 1 MiB, two guests, 1% loss each way, both sleeping'
 
+# within_node NAME ARGUMENTS SETTING...
+within_node() {
+	row "local-$1" "${@:3}" udlink="UDLINK_LOCAL=1 tagged udlink $2" "peer:shm=tagged shm $2"
+}
+
+within_node latency 'latency 64' unit=us title='Within a node: tagged round trip, 64 B, both spinning'
+within_node bandwidth 'bandwidth 1048576' unit=MB/s target='>=1' \
+	title='Within a node: tagged bandwidth, 1 MiB, 4 in flight'
+within_node bandwidth-64m 'bandwidth 67108864' unit=MB/s target='>=1' rounds=3 \
+	title='Within a node: tagged bandwidth, 64 MiB'
+
 # The depth is that of both queues: receives that wait, and messages that wait.
 for depth in 100 1000 10000; do
 	row tagged-match-$depth unit=msg/s rounds=3 udlink="tagged udlink -d $depth rate 8" \

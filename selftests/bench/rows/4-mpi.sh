@@ -9,9 +9,12 @@
 # shellcheck source=selftests/fabric/mpi_lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../../fabric/mpi_lib.sh"
 
-# two_ranks PROVIDER COMMAND...: as root, since rxd pins more than a user may.
+# two_ranks PROVIDER|vader COMMAND...: as root, since rxd pins more than a user may.
 two_ranks() {
-	with_peer_settings mpi_over "$1" --allow-run-as-root -n 2 "${@:2}"
+	local job=(mpi_over "$1")
+
+	[[ $1 != vader ]] || job=(mpi_job --mca pml ob1 --mca btl "vader,self")
+	with_peer_settings "${job[@]}" --allow-run-as-root -n 2 "${@:2}"
 }
 
 # netpipe PROVIDER BYTES REPEATS VALUE: VALUE is awk, of the seconds one way.
@@ -30,6 +33,18 @@ beside_rxd mpi-netpipe-latency netpipe '64 300 seconds*1e6' unit=us target='>=1'
 
 beside_rxd mpi-netpipe-bandwidth netpipe '1048576 3 1.048576/seconds' unit=MB/s \
 	title='NetPIPE, 1 MiB'
+
+# beside_own_memory NAME ARGUMENTS SETTING...
+beside_own_memory() {
+	row "$1" rounds=3 "${@:3}" udlink="UDLINK_LOCAL=1 netpipe udlink $2" \
+		"peer:Open MPI's shared memory=netpipe vader $2"
+}
+
+beside_own_memory mpi-local-latency '64 300 seconds*1e6' unit=us \
+	title='Within a node: NetPIPE, 64 B, one way'
+
+beside_own_memory mpi-local-bandwidth '1048576 30 1.048576/seconds' unit=MB/s \
+	title='Within a node: NetPIPE, 1 MiB'
 
 beside_rxd mpi-overlap two_ranks bench-overlap unit=% \
 	title='Share of a 2 MiB MPI_Irecv left to do after computing'

@@ -42,6 +42,25 @@ cost unexpected 'A masked match behind 100,000 unexpected messages, in total' \
 	'counted total bench-path unexpected 100000' target='<=1.2' \
 	'peer:behind 100=counted total bench-path unexpected 100'
 
+# beside_shm NAME TITLE UDLINK SHM: the last two are arguments of bench-path.
+beside_shm() {
+	cost "$1" "$2" "UDLINK_LOCAL=1 counted total bench-path $3" target='<=2' \
+		"peer:through shm=counted total bench-path $4"
+}
+
+beside_shm local 'A 64-byte message within a node, through the provider, in total' provider shm
+beside_shm local-apart 'The same to another process, 100 at a time' 'apart udlink' 'apart shm'
+
+among_peers() {
+	local command="UDLINK_LOCAL=1 counted total bench-path $1"
+
+	cost "local-$1" "$2 with 128 local peers, in total" "$command 128" "peer:with one=$command 1" \
+		target='<=1.2' vm=--memory=2048
+}
+
+among_peers peers 'A message'
+among_peers peers-empty 'An empty poll'
+
 # For the page's last column. With one processor both ends have to sleep.
 own() {
 	row "own-$1" icount=only unit=instructions title="Own instructions in $1, both ends sleeping" \

@@ -2,11 +2,11 @@
 pkg_check_modules(UCX REQUIRED IMPORTED_TARGET ucx)
 pkg_check_modules(MPI REQUIRED IMPORTED_TARGET ompi-c)
 
-add_library(bench-channels STATIC tagged/fabric.cpp tagged/ucx.cpp tagged/udlink.cpp)
-target_link_libraries(bench-channels PUBLIC udlink PRIVATE PkgConfig::LIBFABRIC PkgConfig::UCX)
+add_library(bench-channels STATIC tagged/fabric.cpp tagged/partner.cpp tagged/ucx.cpp tagged/udlink.cpp)
+target_link_libraries(bench-channels PUBLIC udlink Threads::Threads PRIVATE PkgConfig::LIBFABRIC PkgConfig::UCX)
 
-add_executable(bench-tagged tagged/main.cpp tagged/partner.cpp)
-target_link_libraries(bench-tagged PRIVATE bench-channels bench-meter Threads::Threads)
+add_executable(bench-tagged tagged/main.cpp)
+target_link_libraries(bench-tagged PRIVATE bench-channels bench-meter)
 
 add_executable(bench-overlap tagged/overlap.cpp)
 target_compile_definitions(bench-overlap PRIVATE OMPI_SKIP_MPICXX)

@@ -18,6 +18,8 @@ public:
 
     [[nodiscard]] virtual std::string address() = 0;
     virtual void connect(const std::string &address) = 0;
+    // For a channel that can connect more than once: sends go to that peer, counted from 0.
+    virtual void aim(std::size_t /* peer */) {}
     // All buffers will lie here, and the library may register it.
     virtual void prepare(Buffer /* memory */) {}
 

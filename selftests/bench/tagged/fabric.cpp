@@ -2,6 +2,7 @@
 #include <array>
 #include <cstring>
 #include <stdexcept>
+#include <vector>
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_tagged.h>
@@ -67,7 +68,10 @@ public:
     void connect(const std::string &address) override
     {
         check(fi_av_insert(vector_, address.data(), 1, &peer_, 0, nullptr));
+        peers_.push_back(peer_);
     }
+
+    void aim(std::size_t peer) override { peer_ = peers_[peer]; }
 
     void send(Buffer data, std::uint64_t tag) override
     {
@@ -120,6 +124,7 @@ private:
     fid_cq *queue_ = nullptr;
     fid_ep *endpoint_ = nullptr;
     fi_addr_t peer_ = FI_ADDR_UNSPEC;
+    std::vector<fi_addr_t> peers_;
     std::array<fi_cq_tagged_entry, 128> entries_{};
 };
 

@@ -33,9 +33,13 @@ public:
         : channel_(channel), size_(size), window_(window),
           memory_(shifts * shift + size + window * size)
     {
-        std::ranges::generate(memory_, [random = std::minstd_rand()]() mutable {
+        // A prime period, so that a misplaced page shows.
+        const std::size_t period = std::min<std::size_t>(65521, shifts * shift + size);
+        std::generate_n(memory_.begin(), period, [random = std::minstd_rand()]() mutable {
             return static_cast<std::byte>(random() >> 8);
         });
+        for (std::size_t at = period; at < shifts * shift + size; at += period)
+            std::memcpy(&memory_[at], memory_.data(), std::min(period, memory_.size() - at));
         channel.prepare(memory_);
     }
 
@@ -178,7 +182,7 @@ std::unique_ptr<Channel> make_channel(const Arguments &arguments)
 [[noreturn]] void run(const Arguments &arguments)
 {
     const bool latency = arguments.test == "latency", rate = arguments.test == "rate";
-    const std::size_t window = latency ? 1 : rate ? 64 : 4;
+    const std::size_t window = latency || arguments.size > 16 << 20 ? 1 : rate ? 64 : 4;
 
     Partner partner;
     std::unique_ptr<Channel> channel = make_channel(arguments);

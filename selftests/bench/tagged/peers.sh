@@ -16,7 +16,7 @@ with_peer_settings() {
 	UDLINK_RC_QPS=0 UDLINK_GID_INDEX=$gid UCX_IB_GID_INDEX=$gid FI_VERBS_GID_IDX=$gid \
 		UCX_TLS=ud_verbs UCX_NET_DEVICES=rxe0:1 UCX_MODULES=ib UCX_RNDV_THRESH=inf \
 		FI_OFI_RXD_MAX_UNACKED=${FI_OFI_RXD_MAX_UNACKED:-256} \
-		FI_PROVIDER=udlink,verbs,ofi_rxd FI_VERBS_DGRAM_USE_NAME_SERVER=0 "$@" || status=$?
+		FI_PROVIDER=udlink,verbs,ofi_rxd,shm FI_VERBS_DGRAM_USE_NAME_SERVER=0 "$@" || status=$?
 	umount /proc/kallsyms
 	return $status
 }
