@@ -10,14 +10,14 @@ subdir-ccflags-y += -I$(src)/kernel -I$(src)/uapi -I$(obj)/kernel
 udlink-y := kernel/main.o kernel/trace.o
 udlink-y += $(addprefix kernel/base/, account.o counters.o pool.o table.o work.o)
 udlink-y += $(addprefix kernel/port/, addr.o ah.o cq.o debugfs.o dest.o events.o \
-	gid.o neighbour.o port.o rail.o route.o thread.o tunables.o)
+	gid.o group.o neighbour.o port.o rail.o route.o thread.o tunables.o)
 udlink-y += $(addprefix kernel/ud/, qp.o recv.o send.o)
 udlink-y += $(addprefix kernel/endpoint/, kick.o lifetime.o linger.o op.o \
 	progress.o submit.o thread_client.o wait.o)
 udlink-y += $(addprefix kernel/node/, file.o node.o rings.o setup.o sysfs.o)
-udlink-y += kernel/datagram/datagram.o
-udlink-y += $(addprefix kernel/mad/, agent.o long.o own_qp.o query.o request.o \
-	service.o shared_qp.o submit.o)
+udlink-y += $(addprefix kernel/datagram/, datagram.o multicast.o)
+udlink-y += $(addprefix kernel/mad/, agent.o assembler.o long.o own_qp.o query.o \
+	request.o segmenter.o service.o shared_qp.o submit.o rmpp/rmpp.o)
 udlink-y += $(addprefix kernel/memory/, buffer.o pager.o region.o)
 udlink-y += $(addprefix kernel/message/, complete.o ioctl.o rail.o service.o \
 	submit.o wire.o within.o match/match.o local/copy.o local/inbox.o)

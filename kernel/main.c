@@ -117,12 +117,14 @@ static int __init udlink_init(void)
 	err = udlink_nodes_init(udlink_services);
 	if (err)
 		goto exit_ud;
+	udlink_groups_init();
 	err = ib_register_client(&udlink_client);
 	if (err)
 		goto exit_nodes;
 	return 0;
 
 exit_nodes:
+	udlink_groups_exit();
 	udlink_nodes_exit();
 exit_ud:
 	udlink_ud_exit();
@@ -139,6 +141,7 @@ static void __exit udlink_exit(void)
 	ib_unregister_client(&udlink_client);
 	udlink_eps_exit();
 
+	udlink_groups_exit();
 	udlink_nodes_exit();
 	udlink_ud_exit();
 	udlink_ports_exit();

@@ -26,6 +26,9 @@ static __always_inline int udlink_dgram_submit(struct udlink_op *op, const struc
 
 	op->cqe.peer = sqe->addr;
 	op->cqe.len = sqe->len;
+	/* The address of a group fails the check for a route. */
+	if (IS_ERR(route) && sqe->addr.qpn == UDLINK_MULTICAST_QPN)
+		route = udlink_multicast_route(ep, sqe->addr.gid);
 	if (IS_ERR(route))
 		return PTR_ERR(route);
 	if (sqe->addr.qpn < UDLINK_FIRST_PLAIN_QPN ||
@@ -64,19 +67,20 @@ static int udlink_dgram_cancel(struct udlink_op *op)
 }
 
 static __always_inline void udlink_dgram_describe(struct udlink_rail *rail,
-						  const struct udlink_source *from, u32 len,
+						  const struct udlink_source *from, u32 len, u32 group,
 						  struct udlink_cqe *cqe)
 {
 	udlink_cqe_clear(cqe);
 	cqe->type = UDLINK_CQE_DGRAM;
 	cqe->slot_len = len;
 	cqe->len = len;
+	cqe->handle = group;
 	udlink_source_addr(rail, from, &cqe->peer);
 }
 
 /* Behind a full ring. */
 static noinline bool udlink_dgram_hold(struct udlink_rail *rail, const struct udlink_source *from,
-				       const void *data, u32 len)
+				       const void *data, u32 len, u32 group)
 {
 	struct udlink_ep *ep = udlink_rail_ep(rail);
 	struct udlink_op *op = udlink_op_alloc(ep);
@@ -91,7 +95,7 @@ static noinline bool udlink_dgram_hold(struct udlink_rail *rail, const struct ud
 		return false;
 	}
 
-	udlink_dgram_describe(rail, from, len, &op->cqe);
+	udlink_dgram_describe(rail, from, len, group, &op->cqe);
 	udlink_dgram_op(op)->copy = memcpy(copy, data, len);
 	op->data = copy;
 	op->needs_release = true;
@@ -99,19 +103,39 @@ static noinline bool udlink_dgram_hold(struct udlink_rail *rail, const struct ud
 	return true;
 }
 
-static void udlink_dgram_receive(struct udlink_rail *rail, const struct udlink_source *from,
-				 const void *data, u32 len)
+static __always_inline void udlink_dgram_deliver(struct udlink_rail *rail,
+						 const struct udlink_source *from, const void *data,
+						 u32 len, u32 group)
 {
 	struct udlink_ep *ep = udlink_rail_ep(rail);
 	struct udlink_cqe *cqe = udlink_ep_reserve(ep);
 
 	if (likely(cqe)) {
-		udlink_dgram_describe(rail, from, len, cqe);
+		udlink_dgram_describe(rail, from, len, group, cqe);
 		memcpy(udlink_ep_reserved_slot(ep), data, len);
 		udlink_ep_commit(ep);
-	} else if (!udlink_dgram_hold(rail, from, data, len)) {
+	} else if (!udlink_dgram_hold(rail, from, data, len, group)) {
 		udlink_count(&rail->tally, UDLINK_C_RX_DROPPED);
 	}
+}
+
+static noinline void udlink_dgram_receive_as_member(struct udlink_rail *rail,
+						    const struct udlink_source *from,
+						    const void *data, u32 len)
+{
+	int group = udlink_multicast_number(udlink_rail_ep(rail), from);
+
+	if (group >= 0)
+		udlink_dgram_deliver(rail, from, data, len, group);
+}
+
+static void udlink_dgram_receive(struct udlink_rail *rail, const struct udlink_source *from,
+				 const void *data, u32 len)
+{
+	if (unlikely(udlink_rail_ep(rail)->service))
+		udlink_dgram_receive_as_member(rail, from, data, len);
+	else
+		udlink_dgram_deliver(rail, from, data, len, 0);
 }
 
 static void udlink_dgram_release(struct udlink_op *op)
@@ -168,4 +192,9 @@ const struct udlink_service_ops udlink_datagram_service = {
 	.open = udlink_dgram_open,
 	.cancel = udlink_dgram_cancel,
 	.release = udlink_dgram_release,
+	.progress = udlink_multicast_progress,
+	.rail_events = udlink_multicast_events,
+	.rail_detach = udlink_multicast_detach,
+	.free = udlink_multicast_free,
+	.ioctl = udlink_multicast_ioctl,
 };

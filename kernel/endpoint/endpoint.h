@@ -212,6 +212,7 @@ struct udlink_ep {
 	bool query_only;
 	bool uses_thread;
 	bool wants_events;
+	bool inherited;			/* it belongs to its file, not to mm */
 
 	/* Any context. */
 	unsigned long bits;		/* enum udlink_ep_bit */

@@ -163,6 +163,7 @@ static struct udlink_ep *udlink_ep_alloc(const struct udlink_service_ops *ops,
 	ep->net_raw = ns_capable_noaudit(&init_user_ns, CAP_NET_RAW);
 	ep->query_only = query_only;
 	ep->wants_events = !(setup->flags & UDLINK_SETUP_NO_EVENTS);
+	ep->inherited = setup->flags & UDLINK_SETUP_INHERIT;
 	ep->progress_at = UDLINK_NEVER;
 
 	kref_init(&ep->ref);

@@ -45,7 +45,8 @@ static bool udlink_agent_attr_ok(const struct udlink_agent_attr *attr)
 		return false;
 	/* ib_cm answers to QP1, whichever QP asked. */
 	return !(attr->flags & UDLINK_AGENT_ALT_QP) ||
-	       (attr->flags == UDLINK_AGENT_ALT_QP && attr->mgmt_class != IB_MGMT_CLASS_CM);
+	       (!(attr->flags & (UDLINK_AGENT_USER_RMPP | UDLINK_AGENT_SMI)) &&
+		attr->mgmt_class != IB_MGMT_CLASS_CM);
 }
 
 static bool udlink_agent_clashes(const struct udlink_mad *mad, const struct udlink_agent_attr *attr)
@@ -68,7 +69,7 @@ static int udlink_agent_prepare_qp(struct udlink_mad *mad, const struct udlink_a
 {
 	if (attr->flags & UDLINK_AGENT_ALT_QP)
 		return udlink_agent_clashes(mad, attr) ? -EADDRINUSE : udlink_own_open(mad);
-	if (mad->rail->port->roce && !attr->flags)
+	if (mad->rail->port->roce && !(attr->flags & ~UDLINK_AGENT_RMPP))
 		return udlink_own_open(mad);
 	return 0;
 }

@@ -29,6 +29,7 @@ struct udlink_long_mad *udlink_long_alloc(struct udlink_mad *mad, size_t len)
 		return ERR_PTR(-ENOMEM);
 	}
 	long_mad->len = len;
+	long_mad->room = len;
 	return long_mad;
 }
 
@@ -36,9 +37,29 @@ void udlink_long_free(struct udlink_mad *mad, struct udlink_long_mad *long_mad)
 {
 	if (!long_mad)
 		return;
-	udlink_long_uncount(mad, long_mad->len);
+	udlink_long_uncount(mad, long_mad->room);
 	udlink_account_free_unlocked(&mad->ep->account, long_mad,
-				     struct_size(long_mad, bytes, long_mad->len));
+				     struct_size(long_mad, bytes, long_mad->room));
+}
+
+int udlink_long_grow(struct udlink_mad *mad, struct udlink_long_mad **long_mad, u64 len)
+{
+	struct udlink_long_mad *old = *long_mad, *grown;
+	u32 room = old ? old->room : 0;
+
+	if (len <= room)
+		return 0;
+	if (len > UDLINK_MAD_MAX_SIZE)
+		return -ENOBUFS;
+	grown = udlink_long_alloc(mad, max_t(u32, max_t(u32, len, UDLINK_MAD_SIZE),
+					     min(2 * room, UDLINK_MAD_MAX_SIZE)));
+	if (IS_ERR(grown))
+		return PTR_ERR(grown);
+	if (old)
+		memcpy(grown->bytes, old->bytes, room);
+	udlink_long_free(mad, old);
+	*long_mad = grown;
+	return 0;
 }
 
 int udlink_long_offer(struct udlink_mad_op *op)

@@ -16,6 +16,7 @@
 #include <rdma/udlink_mad.h>
 
 #include "endpoint/endpoint.h"
+#include "mad/rmpp/rmpp.h"
 
 #define UDLINK_MAD_DEFAULT_WINDOW	128
 #define UDLINK_MAD_QUERY_WINDOW		256
@@ -27,11 +28,13 @@ extern const struct udlink_service_ops udlink_mad_service;
 struct udlink_mad;
 struct udlink_mad_op;
 
-/* What request.c needs of the two kinds of QP. */
+/* What request.c needs of each way to send. */
 struct udlink_mad_qp_ops {
 	int (*send)(struct udlink_mad_op *op);
 	/* Shared QPs only: asks ib_mad to give up a posted request. */
 	void (*cancel)(struct udlink_mad_op *op);
+	/* Optional: @op is about to complete. */
+	void (*end)(struct udlink_mad_op *op, int status);
 };
 
 struct udlink_mad_agent {
@@ -45,6 +48,7 @@ struct udlink_mad_agent {
 /* A MAD of more than one segment, with its headers once. */
 struct udlink_long_mad {
 	u32 len;
+	u32 room;
 	u8 bytes[];
 };
 
@@ -57,7 +61,7 @@ enum udlink_mad_state {
 	UDLINK_MAD_LISTENING,		/* sent, and on our own timer */
 };
 
-/* A send, or an arrival on its way to the ring. op.node is on the window's queue. */
+/* A send, or an arrival on its way to the ring. op.node is in mad->queue or segmenting. */
 struct udlink_mad_op {
 	struct udlink_op op;
 	struct udlink_mad_agent *agent;
@@ -71,8 +75,11 @@ struct udlink_mad_op {
 	int abort;			/* what to complete with, whatever comes */
 	u32 timeout_ms;
 	u16 retries;
+	u16 all_retries;		/* each acknowledgement brings them back */
+	struct udlink_rmpp_sender sender;
 	bool own_qp;
-	bool rmpp;			/* ib_mad segments it */
+	bool rmpp;			/* it goes in segments */
+	bool response;
 	bool in_window;
 	bool restore_tid;
 	u32 user_tid;
@@ -112,6 +119,14 @@ struct udlink_mad {
 	unsigned int tid_bits;
 	struct timerqueue_head timers;
 	struct udlink_query query;
+
+	/* RMPP on our own QP. */
+	struct list_head segmenting;	/* sends that wait for room in the send queue */
+	struct udlink_table assemblies;
+	struct list_head assembling;
+	struct list_head assembled;
+	u32 nr_assemblies;
+	u32 secret;
 
 	/* Shared with ib_mad's handlers. */
 	struct llist_head done;
@@ -160,6 +175,42 @@ static inline bool udlink_mad_class_has_oui(u8 mgmt_class)
 	       mgmt_class <= IB_MGMT_CLASS_VENDOR_RANGE2_END;
 }
 
+static inline bool udlink_agent_segments(const struct udlink_mad_agent *agent)
+{
+	return (agent->attr.flags & (UDLINK_AGENT_RMPP | UDLINK_AGENT_USER_RMPP)) ==
+	       UDLINK_AGENT_RMPP;
+}
+
+static inline bool udlink_mad_rmpp_active(const struct ib_mad *packet)
+{
+	return ((const struct ib_rmpp_mad *)packet)->rmpp_hdr.rmpp_rtime_flags & IB_MGMT_RMPP_FLAG_ACTIVE &&
+	       ib_is_mad_class_rmpp(packet->mad_hdr.mgmt_class);
+}
+
+/* A packet of our own QP with @data in it, and its route; or ERR_PTR(). */
+static inline struct udlink_packet *udlink_own_packet(struct udlink_mad *mad,
+						      const struct udlink_addr *addr, const void *data,
+						      struct udlink_route **route)
+{
+	struct udlink_addr to = *addr;
+	struct udlink_packet *packet;
+
+	if (!mad->rail->attached)
+		return ERR_PTR(-ENODEV);
+	/* MADs ignore the Q_Key in their address, though a failed one brings it back. */
+	to.qkey = 0;
+	*route = udlink_qp_route(mad->rail->qp, &to);
+	if (IS_ERR(*route))
+		return ERR_CAST(*route);
+
+	packet = udlink_packet_get(mad->rail->qp);
+	if (!packet)
+		return ERR_PTR(-ENOMEM);
+	memcpy(packet->data, data, UDLINK_MAD_SIZE);
+	packet->len = UDLINK_MAD_SIZE;
+	return packet;
+}
+
 /* On our own QP. @agent may be NULL. */
 static inline bool udlink_agent_covers(const struct udlink_mad_agent *agent, u8 class, u8 version,
 				       u32 oui)
@@ -189,6 +240,10 @@ void udlink_mad_sent(struct udlink_mad_op *op);
 int udlink_mad_abort(struct udlink_mad_op *op, int error);
 struct udlink_mad_op *udlink_mad_find_request(const struct udlink_mad *mad, __be64 tid,
 					      u8 mgmt_class);
+/* The send in segments that @hdr, from that port, is about. */
+struct udlink_mad_op *udlink_mad_find_transfer(const struct udlink_mad *mad,
+					       const struct ib_mad_hdr *hdr,
+					       const struct udlink_addr *from);
 /* Puts an unsolicited MAD on the ring, or drops and counts it. */
 void udlink_mad_arrive(struct udlink_mad_op *op);
 void udlink_mad_set_timer(struct udlink_mad_op *op, u64 delay_ns);
@@ -202,6 +257,30 @@ void udlink_shared_send_handler(struct ib_mad_agent *ib, struct ib_mad_send_wc *
 void udlink_shared_recv_handler(struct ib_mad_agent *ib, struct ib_mad_send_buf *send_buf,
 				struct ib_mad_recv_wc *wc);
 
+/* segmenter.c. Here and below, @status is what udlink_rmpp_check() said of the packet. */
+extern const struct udlink_mad_qp_ops udlink_segmenter;
+int udlink_segment_send(struct udlink_mad *mad, const struct udlink_addr *to,
+			const struct udlink_rmpp_packet *segment);
+/* Any packet but DATA. False if it is about no send of ours. */
+bool udlink_segmenter_take(struct udlink_mad *mad, const struct udlink_addr *from,
+			   const struct udlink_rmpp_packet *packet, u8 status);
+void udlink_segmenters_run(struct udlink_mad *mad);
+
+/*
+ * assembler.c. @awaited: a request or an agent would take the message.
+ * Return: the whole message; NULL if it has advanced; -EALREADY if not; -ENOENT if the
+ * segment belongs to nothing; or why the transfer has ended.
+ */
+struct udlink_long_mad *udlink_assembler_take(struct udlink_mad *mad, const struct udlink_addr *from,
+					      const struct udlink_rmpp_packet *data, u8 status,
+					      bool awaited);
+/* The sender has given up. False if the packet is about no transfer to us. */
+bool udlink_assembler_drop(struct udlink_mad *mad, const struct udlink_addr *from,
+			   const struct udlink_rmpp_packet *packet);
+/* Returns when to call it again. */
+u64 udlink_assemblers_expire(struct udlink_mad *mad);
+void udlink_assemblers_destroy(struct udlink_mad *mad);
+
 /* own_qp.c */
 int __must_check udlink_own_open(struct udlink_mad *mad);
 extern const struct udlink_mad_qp_ops udlink_own_qp;
@@ -209,6 +288,8 @@ extern const struct udlink_mad_qp_ops udlink_own_qp;
 /* long.c. These need no lock. */
 struct udlink_long_mad *udlink_long_alloc(struct udlink_mad *mad, size_t len);
 void udlink_long_free(struct udlink_mad *mad, struct udlink_long_mad *long_mad);
+/* Makes room for @len bytes in *@long_mad, which may be NULL and may move. */
+int __must_check udlink_long_grow(struct udlink_mad *mad, struct udlink_long_mad **long_mad, u64 len);
 /* Moves op->long_mad to where the process can fetch it. */
 int __must_check udlink_long_offer(struct udlink_mad_op *op);
 long udlink_mad_ioctl_fetch(struct udlink_mad *mad, unsigned int cmd, void __user *arg);

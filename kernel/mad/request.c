@@ -15,7 +15,22 @@ struct udlink_mad_op *udlink_mad_find_request(const struct udlink_mad *mad, __be
 	struct udlink_mad_op *op;
 
 	hlist_for_each_entry(op, udlink_mad_chain(mad, tid), by_tid)
-		if (op->tid == tid && op->mgmt_class == mgmt_class)
+		if (op->tid == tid && op->mgmt_class == mgmt_class && !op->response)
+			return op;
+	return NULL;
+}
+
+struct udlink_mad_op *udlink_mad_find_transfer(const struct udlink_mad *mad,
+					       const struct ib_mad_hdr *hdr,
+					       const struct udlink_addr *from)
+{
+	struct udlink_mad_op *op;
+
+	hlist_for_each_entry(op, udlink_mad_chain(mad, hdr->tid), by_tid)
+		if (op->tid == hdr->tid && op->mgmt_class == hdr->mgmt_class && op->sender.segments &&
+		    op->response != !!ib_response_mad(hdr) &&
+		    (!op->response || op->op.cqe.peer.qpn == from->qpn) &&
+		    udlink_addr_same_port(mad->rail->port, &op->op.cqe.peer, from))
 			return op;
 	return NULL;
 }
@@ -46,8 +61,10 @@ static int udlink_mad_launch(struct udlink_mad_op *op)
 }
 
 /* Undoes udlink_mad_start(). ib_mad must not hold @op. */
-static void udlink_mad_unlink(struct udlink_mad_op *op)
+static void udlink_mad_unlink(struct udlink_mad_op *op, int status)
 {
+	if (op->qp->end)
+		op->qp->end(op, status);
 	if (op->state == UDLINK_MAD_QUEUED)
 		list_del(&op->op.node);
 	else if (op->state == UDLINK_MAD_RESOLVING)
@@ -72,13 +89,13 @@ int udlink_mad_start(struct udlink_mad_op *op)
 
 	timerqueue_init(&op->timer);
 	list_add_tail(&op->agent_node, &op->agent->ops);
+	if ((op->timeout_ms && !op->response) || (op->own_qp && op->rmpp))
+		hlist_add_head(&op->by_tid, udlink_mad_chain(mad, op->tid));
 
 	if (op->timeout_ms) {
 		udlink_count(tally, UDLINK_C_MAD_REQUESTS);
 		if (op->own_qp)
 			udlink_count(tally, UDLINK_C_MAD_ALT_REQUESTS);
-		if (!ib_response_mad(&op->packet.mad_hdr))
-			hlist_add_head(&op->by_tid, udlink_mad_chain(mad, op->tid));
 
 		if (mad->in_window >= mad->window || !list_empty(&mad->queue)) {
 			udlink_count(tally, UDLINK_C_MAD_WINDOW_WAITS);
@@ -90,7 +107,7 @@ int udlink_mad_start(struct udlink_mad_op *op)
 
 	err = udlink_mad_launch(op);
 	if (err)
-		udlink_mad_unlink(op);
+		udlink_mad_unlink(op, err);
 	return err;
 }
 
@@ -98,8 +115,8 @@ void udlink_mad_finish(struct udlink_mad_op *op, int status)
 {
 	struct udlink_mad *mad = udlink_mad_of(op);
 
-	udlink_mad_unlink(op);
 	status = op->abort ?: status;
+	udlink_mad_unlink(op, status);
 
 	if (status)
 		op->op.cqe.slot_len = sizeof(op->packet.mad_hdr);
@@ -155,7 +172,9 @@ void udlink_mad_sent(struct udlink_mad_op *op)
 	}
 
 	op->state = UDLINK_MAD_LISTENING;
-	if (op->timeout_ms != UDLINK_MAD_FOREVER)
+	if (op->timeout_ms == UDLINK_MAD_FOREVER)
+		udlink_mad_clear_timer(op);
+	else
 		udlink_mad_set_timer(op, (u64)op->timeout_ms * NSEC_PER_MSEC);
 }
 

@@ -20,6 +20,10 @@ static int udlink_mad_open(struct udlink_ep *ep, const struct udlink_setup *setu
 	mad->window = min_t(u32, UDLINK_MAD_DEFAULT_WINDOW, ep->limits.max_sends);
 	mad->next_tid = get_random_u32();
 	INIT_LIST_HEAD(&mad->queue);
+	INIT_LIST_HEAD(&mad->segmenting);
+	INIT_LIST_HEAD(&mad->assembling);
+	INIT_LIST_HEAD(&mad->assembled);
+	mad->secret = get_random_u32();
 	timerqueue_init_head(&mad->timers);
 	xa_init_flags(&mad->query.redirections, XA_FLAGS_ACCOUNT);
 	init_llist_head(&mad->done);
@@ -29,13 +33,14 @@ static int udlink_mad_open(struct udlink_ep *ep, const struct udlink_setup *setu
 
 	mad->tid_bits = order_base_2(ep->limits.max_sends / 2 + 2);
 	mad->by_tid = udlink_account_zalloc(&ep->account, udlink_mad_table_size(mad));
-	return mad->by_tid ? 0 : -ENOMEM;
+	return mad->by_tid ? udlink_table_init(&mad->assemblies, &ep->account, get_random_u64()) : -ENOMEM;
 }
 
 static void udlink_mad_free(struct udlink_ep *ep)
 {
 	struct udlink_mad *mad = ep->service;
 
+	udlink_assemblers_destroy(mad);
 	udlink_long_free_unfetched(mad);
 	xa_destroy(&mad->query.redirections);
 	udlink_account_free(&ep->account, mad->by_tid, udlink_mad_table_size(mad));
@@ -44,8 +49,14 @@ static void udlink_mad_free(struct udlink_ep *ep)
 
 static u64 udlink_mad_progress(struct udlink_ep *ep)
 {
-	udlink_shared_drain(ep->service);
-	return udlink_mad_run(ep->service);
+	struct udlink_mad *mad = ep->service;
+	u64 deadline;
+
+	udlink_shared_drain(mad);
+	deadline = udlink_mad_run(mad);
+	if (!list_empty(&mad->segmenting))
+		udlink_segmenters_run(mad);
+	return mad->nr_assemblies ? min(deadline, udlink_assemblers_expire(mad)) : deadline;
 }
 
 static void udlink_mad_rail_detach(struct udlink_rail *rail, int error)

@@ -2,20 +2,6 @@
 /* Checks a MAD that the process wants sent, and picks its QP and its TID. */
 #include "mad/mad.h"
 
-static bool udlink_agent_segments(const struct udlink_mad_agent *agent)
-{
-	return (agent->attr.flags & (UDLINK_AGENT_RMPP | UDLINK_AGENT_USER_RMPP)) ==
-	       UDLINK_AGENT_RMPP;
-}
-
-static bool udlink_mad_rmpp_active(const struct udlink_mad_op *op)
-{
-	const struct ib_rmpp_mad *packet = (const struct ib_rmpp_mad *)&op->packet;
-
-	return ib_is_mad_class_rmpp(op->mgmt_class) &&
-	       packet->rmpp_hdr.rmpp_rtime_flags & IB_MGMT_RMPP_FLAG_ACTIVE;
-}
-
 static int udlink_mad_check(struct udlink_mad_op *op)
 {
 	u32 flags = op->agent->attr.flags;
@@ -30,7 +16,7 @@ static int udlink_mad_check(struct udlink_mad_op *op)
 		return -EINVAL;
 
 	op->rmpp = udlink_agent_segments(op->agent) &&
-		   (len > UDLINK_MAD_SIZE || udlink_mad_rmpp_active(op));
+		   (len > UDLINK_MAD_SIZE || udlink_mad_rmpp_active(&op->packet));
 	return 0;
 }
 
@@ -62,9 +48,9 @@ static int udlink_mad_choose_qp(struct udlink_mad_op *op)
 	}
 	if (!rail->port->roce || !udlink_gid_is_ipv4(op->op.cqe.peer.gid) || cm)
 		return 0;
-	if (op->rmpp || (op->timeout_ms && flags))
+	if (op->timeout_ms && flags & ~UDLINK_AGENT_RMPP)
 		return -EPROTONOSUPPORT;
-	op->own_qp = op->timeout_ms;
+	op->own_qp = op->timeout_ms || op->rmpp;
 	return 0;
 }
 
@@ -83,7 +69,8 @@ static int udlink_mad_stamp(struct udlink_mad_op *op, bool keep)
 	if (keep && !op->restore_tid) {
 		op->tid = udlink_mad_tid(op, op->user_tid);
 		/* The segments of a program's own RMPP share one TID. */
-		if (!(op->agent->attr.flags & UDLINK_AGENT_USER_RMPP && udlink_mad_rmpp_active(op)) &&
+		if (!(op->agent->attr.flags & UDLINK_AGENT_USER_RMPP &&
+		      udlink_mad_rmpp_active(&op->packet)) &&
 		    udlink_mad_find_request(mad, op->tid, op->mgmt_class))
 			return -EEXIST;
 	} else {
@@ -125,8 +112,10 @@ static int udlink_mad_accept(struct udlink_mad_op *op, const struct udlink_sqe *
 	}
 
 	err = udlink_mad_check(op) ?: udlink_mad_address(op) ?: udlink_mad_choose_qp(op);
-	op->qp = op->own_qp ? &udlink_own_qp : &udlink_shared_qp;
-	if (!err && !ib_response_mad(&op->packet.mad_hdr))
+	op->qp = !op->own_qp ? &udlink_shared_qp : op->rmpp ? &udlink_segmenter : &udlink_own_qp;
+	op->response = ib_response_mad(&op->packet.mad_hdr);
+	op->tid = op->packet.mad_hdr.tid;
+	if (!err && !op->response)
 		err = udlink_mad_stamp(op, sqe->flags & UDLINK_SQE_KEEP_TID);
 	return err ?: udlink_mad_start(op);
 }

@@ -3,7 +3,7 @@
 #include "message/wire.h"
 
 #define UDLINK_FIRST_QPN	2
-#define UDLINK_MULTICAST_QPN	0xffffff
+#define UDLINK_LAST_QPN		0xfffffe
 #define UDLINK_MULTICAST_LID	0xc000
 #define UDLINK_MULTICAST_GID	0xff
 #define UDLINK_LAST_PSN		0xffffff
@@ -17,7 +17,7 @@ bool udlink_wire_mtu_valid(u32 mtu)
 static bool udlink_wire_qpn_valid(__be32 qpn)
 {
 	return be32_to_cpu(qpn) >= UDLINK_FIRST_QPN &&
-	       be32_to_cpu(qpn) < UDLINK_MULTICAST_QPN;
+	       be32_to_cpu(qpn) <= UDLINK_LAST_QPN;
 }
 
 /* No address may lead to a management QP or to a multicast group. */

@@ -129,7 +129,7 @@ static long udlink_ioctl_wake(struct udlink_ep *ep)
 
 static long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
 {
-	if (unlikely(current->mm != ep->mm))
+	if (unlikely(current->mm != ep->mm) && !ep->inherited)
 		return -EPERM;
 
 	switch (UDLINK_IOCTL(cmd)) {
@@ -182,7 +182,7 @@ static __poll_t udlink_ep_file_poll(struct file *file, struct poll_table_struct 
 }
 
 /*
- * A child can keep the descriptor open, but not the mapping. So the mapping is
+ * As a rule a child can keep the descriptor open, but not the mapping. So the mapping is
  * what ties an endpoint to its address space.
  */
 static void udlink_ep_vma_open(struct vm_area_struct *vma)
@@ -197,7 +197,7 @@ static void udlink_ep_vma_close(struct vm_area_struct *vma)
 {
 	struct udlink_ep *ep = vma->vm_private_data;
 
-	if (vma->vm_mm == ep->mm && atomic_dec_and_test(&ep->mappings))
+	if (vma->vm_mm == ep->mm && atomic_dec_and_test(&ep->mappings) && !ep->inherited)
 		udlink_ep_close(ep);
 }
 
@@ -226,7 +226,7 @@ static int udlink_ep_mmap(struct file *file, struct vm_area_struct *vma)
 	    !(vma->vm_flags & VM_SHARED))
 		return -EINVAL;
 
-	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
+	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP | (ep->inherited ? 0 : VM_DONTCOPY));
 	vma->vm_private_data = ep;
 	vma->vm_ops = &udlink_ep_vm_ops;
 	udlink_ep_vma_open(vma);

@@ -6,7 +6,7 @@
 #include "node/node.h"
 
 #define UDLINK_SETUP_FLAGS	(UDLINK_SETUP_THREAD | UDLINK_SETUP_GID_INDEX | \
-				 UDLINK_SETUP_NO_EVENTS | UDLINK_SETUP_NO_LOCAL)
+				 UDLINK_SETUP_NO_EVENTS | UDLINK_SETUP_NO_LOCAL | UDLINK_SETUP_INHERIT)
 
 static bool udlink_size_ok(u32 *size, u32 fallback, u32 min, u32 max)
 {
@@ -40,7 +40,7 @@ static bool udlink_setup_fields_ok(const struct udlink_setup *setup,
 		return false;
 	if (setup->gid_index && !(setup->flags & UDLINK_SETUP_GID_INDEX))
 		return false;
-	if (setup->qkey && !ops->takes_qkey)
+	if ((setup->qkey && !ops->takes_qkey) || (setup->flags & UDLINK_SETUP_INHERIT && !ops->management))
 		return false;
 	if (setup->extra_rails >= UDLINK_MAX_RAILS ||
 	    memchr_inv(setup->rail_fds + setup->extra_rails, 0,

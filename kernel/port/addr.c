@@ -116,7 +116,8 @@ static noinline void udlink_addr_find_source(struct udlink_port *port, struct ud
 	int index;
 
 	local->generation = atomic_read(&port->dests.generation);
-	index = udlink_gid_find(port, &local->gid, local->type, local->vlan);
+	index = udlink_gid_is_multicast(&local->gid) ? -EADDRNOTAVAIL :
+		udlink_gid_find(port, &local->gid, local->type, local->vlan);
 	local->index = index;
 	local->valid = index >= 0;
 	udlink_addr_set_source(addr, local);

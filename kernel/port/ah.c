@@ -4,6 +4,8 @@
  * and a MAC first. No step waits for the network, so an unreachable address
  * holds no worker.
  */
+#include <net/if_inet6.h>
+#include <net/ip.h>
 #include <rdma/ib_addr.h>
 
 #include "port/port.h"
@@ -137,6 +139,14 @@ static int udlink_ah_find_neighbour(struct udlink_ah_job *job)
 
 	if (udlink_gid_is_ipv4(ip) != udlink_gid_is_ipv4(&job->sgid->gid))
 		return -EADDRNOTAVAIL;
+
+	if (udlink_gid_is_multicast(ip)) {
+		if (udlink_gid_is_ipv4(ip))
+			ip_eth_mc_map(ip->s6_addr32[3], (char *)job->dest.dmac);
+		else
+			ipv6_eth_mc_map(ip, (char *)job->dest.dmac);
+		return udlink_ah_create(job);
+	}
 
 	/* RoCE v1 derives the MAC from a link-local GID. */
 	if (job->sgid->gid_type == IB_GID_TYPE_ROCE && rdma_link_local_addr(ip)) {

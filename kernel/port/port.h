@@ -337,6 +337,14 @@ static inline bool udlink_gid_is_ipv4(const void *gid)
 	return !memcmp(gid, mapped, sizeof(mapped));
 }
 
+/* An MGID, or an IPv4 or IPv6 group. */
+static inline bool udlink_gid_is_multicast(const void *gid)
+{
+	const u8 *bytes = gid;
+
+	return bytes[0] == 0xff || (udlink_gid_is_ipv4(gid) && (bytes[12] & 0xf0) == 0xe0);
+}
+
 /* Returns its index. Any context. */
 int udlink_gid_find(struct udlink_port *port, const union ib_gid *gid, enum ib_gid_type type,
 		    u16 vlan);
@@ -517,6 +525,31 @@ static inline enum rdma_network_type udlink_wc_network(const struct udlink_port 
 /* The way back to a packet's sender, but for the partition. Any context. */
 void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const void *grh,
 			 struct udlink_gid_cache *last, struct udlink_addr *addr);
+
+/*
+ * A rail's place in a multicast group: with the subnet administrator on InfiniBand, and
+ * in the IP group on RoCE. Both count their users, so a node joins only once. A work item
+ * joins, joins again whenever that is lost, and leaves.
+ */
+
+struct udlink_group;
+
+struct udlink_group_user {
+	/* Atomic: udlink_group_state() has changed. */
+	void (*changed)(struct udlink_group_user *user);
+};
+
+/* Takes @addr's gid, and what describes a path. ERR_PTR() if it is no group's. */
+struct udlink_group *udlink_group_join(struct udlink_rail *rail, const struct udlink_addr *addr,
+				       u32 qkey, bool send_only, struct udlink_group_user *user);
+/* Returns 0 and fills in how to send there; -EINPROGRESS; or why the last try failed. */
+int __must_check udlink_group_state(struct udlink_group *group, struct udlink_addr *addr);
+/* After an event on the port. */
+void udlink_group_refresh(struct udlink_group *group);
+/* Does not wait. The user hears no more. */
+void udlink_group_leave(struct udlink_group *group);
+void udlink_groups_init(void);
+void udlink_groups_exit(void);
 
 /*
  * A CQ whose interrupt only kicks its rail's owner. The owner decides how long

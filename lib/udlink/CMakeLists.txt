@@ -9,6 +9,7 @@ add_library(udlink SHARED
   datagram.cpp
   endpoint.cpp
   error.cpp
+  group.cpp
   mad.cpp
   message.cpp
   netlink.cpp

@@ -33,6 +33,15 @@ public:
     // Entries not yet taken.
     [[nodiscard]] uint32_t ready() const noexcept { return load_acquire(rings_.cq_tail) - next_; }
 
+    // Goes on from where another process that has the endpoint left off.
+    void catch_up() noexcept
+    {
+        if (const uint32_t head = load_acquire(rings_.cq_head); head != published_) {
+            next_ = published_ = head;
+            released_ = load_acquire(rings_.cq_released);
+        }
+    }
+
     // Takes the front entry. Its slot, and its long MAD, stay until release().
     void pop() noexcept { next_++; }
 

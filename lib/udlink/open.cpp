@@ -63,6 +63,8 @@ udlink_setup make_setup(udlink_service service, const udlink_options &options,
         setup.flags |= UDLINK_SETUP_NO_EVENTS;
     if (options.flags & UDLINK_OPEN_NO_LOCAL)
         setup.flags |= UDLINK_SETUP_NO_LOCAL;
+    if (options.flags & UDLINK_OPEN_INHERIT)
+        setup.flags |= UDLINK_SETUP_INHERIT;
     if (options.gid_index != UDLINK_DEFAULT) {
         setup.flags |= UDLINK_SETUP_GID_INDEX;
         setup.gid_index = options.gid_index;
@@ -127,7 +129,8 @@ int map_endpoint(Descriptor descriptor, const udlink_setup &setup, const udlink_
     if (!rings)
         return fail(errno, "cannot map the endpoint's rings: %s", error_text(errno));
     Mapping mark(sizeof(bool), MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (!mark || madvise(mark.at<void>(0), sizeof(bool), MADV_WIPEONFORK))
+    const int at_fork = setup.flags & UDLINK_SETUP_INHERIT ? MADV_KEEPONFORK : MADV_WIPEONFORK;
+    if (!mark || madvise(mark.at<void>(0), sizeof(bool), at_fork))
         return fail(errno, "cannot map a page for the endpoint: %s", error_text(errno));
     endpoint = new udlink_endpoint(std::move(descriptor), std::move(rings), std::move(mark), setup,
                                    options, port.poll_max_us);
@@ -192,7 +195,10 @@ void udlink_close(udlink_endpoint *endpoint)
     if (!endpoint)
         return;
     const CancellationOff guard;
-    if (endpoint->is_ours()) {
+    if (endpoint->setup.flags & UDLINK_SETUP_INHERIT) {
+        // The kernel ends it with the last process that has it, and lets its sends leave.
+        endpoint->submissions.flush();
+    } else if (endpoint->is_ours()) {
         let_sends_leave(*endpoint);
         // A forked child may still hold the descriptor.
         endpoint->descriptor.control(UDLINK_IOC_SHUTDOWN);

@@ -118,12 +118,15 @@ Reaper::Reaper(udlink_endpoint &endpoint, SubmissionQueue &submissions, bool ser
                uint32_t poll_max_us)
     : endpoint_(endpoint), submissions_(submissions),
       ring_(endpoint.descriptor, endpoint.mapping, endpoint.setup), poll_max_us_(poll_max_us),
-      serial_(serial)
+      serial_(serial), inherited_(endpoint.setup.flags & UDLINK_SETUP_INHERIT),
+      polls_plainly_(!inherited_ && !submissions.uses_thread())
 {
 }
 
 void Reaper::release() noexcept
 {
+    if (inherited_)
+        ring_.catch_up();
     for (; !handed_out_.empty(); handed_out_.pop_front()) {
         const Kept &kept = handed_out_.front();
         if (kept.completion.flags & UDLINK_CQE_LONG && !kept.fetched)
@@ -274,10 +277,10 @@ int Reaper::reap_in_turn(udlink_completion *completions, size_t min, size_t max,
     return static_cast<int>(count);
 }
 
-// What reap() does with no time to wait, for an endpoint with no call() and no progress thread.
+// What reap() does with no time to wait, for an endpoint of one process, with no call() and no progress thread.
 inline int Reaper::poll(udlink_completion *completions, size_t max) noexcept
 {
-    if (submissions_.uses_thread()) [[unlikely]]
+    if (!polls_plainly_) [[unlikely]]
         return reap(completions, 1, max, 0);
     const Turn turn(*this);
     if (!turn) [[unlikely]]

@@ -77,6 +77,8 @@ private:
     CompletionQueue ring_;
     const uint32_t poll_max_us_; // as at opening; caps the polling that the kernel does not see
     const bool serial_;
+    const bool inherited_;
+    const bool polls_plainly_;
     std::atomic<bool> busy_ = false;
     std::list<Kept> kept_;
     std::list<Kept> handed_out_; // until the next reaping call

@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint32_t known_flags = UDLINK_OPEN_THREAD | UDLINK_OPEN_QUERY_ONLY |
                                  UDLINK_OPEN_FULL_RIGHTS | UDLINK_OPEN_NO_EVENTS |
-                                 UDLINK_OPEN_SERIAL | UDLINK_OPEN_NO_LOCAL;
+                                 UDLINK_OPEN_SERIAL | UDLINK_OPEN_NO_LOCAL | UDLINK_OPEN_INHERIT;
 
 struct Number {
     int32_t udlink_options::*field;
@@ -68,6 +68,8 @@ int check_flags(udlink_service service, uint32_t flags) noexcept
     if ((flags & rights) == rights || (flags & rights && service != UDLINK_SERVICE_MAD))
         return fail(EINVAL, "give at most one of UDLINK_OPEN_QUERY_ONLY and "
                             "UDLINK_OPEN_FULL_RIGHTS, and only for MADs");
+    if (flags & UDLINK_OPEN_INHERIT && service != UDLINK_SERVICE_MAD)
+        return fail(EINVAL, "only a MAD endpoint can be inherited");
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "sysfs.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <map>
@@ -34,6 +35,14 @@ Ports &ports()
     return *table;
 }
 
+// A child has only the thread that forked, which must not find the table locked.
+[[gnu::constructor]] void guard_forks()
+{
+    const auto unlock = [] { ports_lock.unlock(); };
+
+    pthread_atfork([] { ports_lock.lock(); }, unlock, unlock);
+}
+
 // The caller lets go of the former port with the lock free, since closing may wait.
 std::shared_ptr<Port> replace_port(int id, std::shared_ptr<Port> port)
 {
@@ -49,7 +58,7 @@ std::shared_ptr<Port> replace_port(int id, std::shared_ptr<Port> port)
 [[gnu::destructor]] void close_ports()
 {
     Ports open;
-    // In a forked child the lock's holder may not exist.
+    // exit() may come from a signal's handler, in a thread that holds the lock.
     const std::unique_lock lock(ports_lock, std::try_to_lock);
 
     if (lock)
@@ -80,7 +89,7 @@ int open_endpoint(const Choice &choice, Endpoint &endpoint)
 
     udlink_options_init(&options, sizeof(options));
     options.device = device.c_str();
-    options.flags = UDLINK_OPEN_NO_EVENTS;
+    options.flags = UDLINK_OPEN_NO_EVENTS | UDLINK_OPEN_INHERIT;
     options.poll_us = 0;
     options.max_sends = max_requests;
     options.max_recvs = max_queued;

@@ -19,25 +19,28 @@ struct Pair {
     uint32_t gsi_preferred_port;
 };
 
-// The first active port, else the first. A number other than UMAD_ANY_PORT admits only itself.
-std::optional<int> preferred_port(const std::vector<PortSummary> &ports, int number)
+// A port in Init is alive: that is where a subnet manager finds its own.
+std::optional<int> first_alive(const std::vector<PortSummary> &ports)
 {
-    std::optional<int> first;
+    const auto port = std::ranges::find(ports, false, &PortSummary::down);
 
-    for (const PortSummary &port : ports) {
-        if (number != UMAD_ANY_PORT && port.number != number)
-            continue;
-        if (port.active)
-            return port.number;
-        first = first.value_or(port.number);
-    }
-    return first;
+    return port == ports.end() ? std::nullopt : std::optional(port->number);
+}
+
+// Only a caller that has named the adapter, and left no choice of port, gets a port that is down.
+std::optional<int> port_of(const char *adapter, int number, bool named)
+{
+    std::vector<PortSummary> ports = summarise_ports(adapter);
+
+    if (number != UMAD_ANY_PORT)
+        std::erase_if(ports, [&](const PortSummary &port) { return port.number != number; });
+    return named && ports.size() == 1 ? ports.front().number : first_alive(ports);
 }
 
 void join(Pair &pair, const std::string &name, const std::vector<PortSummary> &ports)
 {
     const bool has_smi = ports.front().has_smi;
-    const int preferred = preferred_port(ports, UMAD_ANY_PORT).value_or(0);
+    const int preferred = first_alive(ports).value_or(ports.front().number);
 
     if (has_smi) {
         copy_text(pair.smi_name, name);
@@ -79,7 +82,7 @@ bool narrow(Pair &pair, const char *name, int number)
 
     if (name && std::strcmp(name, half) != 0)
         return false;
-    const auto port = preferred_port(summarise_ports(half), number);
+    const auto port = port_of(half, number, name);
     if (!port)
         return false;
     if (!by_gsi)
@@ -89,34 +92,22 @@ bool narrow(Pair &pair, const char *name, int number)
     return true;
 }
 
-bool is_active(const Pair &pair)
-{
-    const std::vector<PortSummary> ports = summarise_ports(pair.gsi_name);
-
-    return std::any_of(ports.begin(), ports.end(), [&](const PortSummary &port) {
-        return port.infiniband && port.active && port.number == int(pair.gsi_preferred_port);
-    });
-}
-
 int find_pair(const char *name, int number, bool needs_smi, void *result)
 {
     const auto preferred = name ? std::nullopt : preferred_by_user(number);
-    std::optional<Pair> best;
 
     if (preferred) {
         name = preferred->adapter.c_str();
         number = preferred->number;
     }
     for (Pair &pair : all_pairs()) {
-        if ((needs_smi && !pair.smi_name[0]) || !narrow(pair, name, number))
+        if ((needs_smi && !pair.smi_name[0]) || !pair.gsi_name[0] || !narrow(pair, name, number))
             continue;
-        if (!best || (!is_active(*best) && is_active(pair)))
-            best = pair;
+        std::memcpy(result, &pair, sizeof(Pair));
+        return 0;
     }
-    if (!best)
-        return 1;
-    std::memcpy(result, &*best, sizeof(Pair));
-    return 0;
+    errno = ENODEV;
+    return -ENODEV;
 }
 
 } // namespace
@@ -135,11 +126,11 @@ extern "C" int umad_get_smi_gsi_pairs(struct umad_ca_pair *cas, size_t max)
     return std::max(count, -1);
 }
 
-// Returns 1 when nothing matches.
 extern "C" int umad_get_smi_gsi_pair_by_ca_name(const char *devname, uint8_t portnum,
                                                 struct umad_ca_pair *ca, unsigned enforce_smi)
 {
     if (!ca)
         return -1;
-    return std::max(guarded([&] { return find_pair(devname, portnum, enforce_smi, ca); }), -1);
+    std::memset(ca, 0, sizeof(Pair));
+    return guarded([&] { return find_pair(devname, portnum, enforce_smi, ca); });
 }

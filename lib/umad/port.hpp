@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common.hpp"
+#include "shared_mutex.hpp"
 
 #include <udlink.h>
 
@@ -17,7 +18,7 @@ struct EndpointCloser {
 };
 using Endpoint = std::unique_ptr<udlink_endpoint, EndpointCloser>;
 
-// Any thread may make any call. Results are negative errnos, and those that ib_umad would give.
+// Any thread may make any call, also in a forked child. Results are ib_umad's negative errnos.
 // Nothing is held back here: what has not been received is still on the ring, for poll() to see.
 class Port {
 public:
@@ -44,7 +45,7 @@ private:
     void consume();
 
     Endpoint endpoint_;
-    std::mutex reaping_; // never held across a wait or a cancellation point
+    SharedMutex reaping_; // never held across a wait or a cancellation point
 };
 
 // The port behind an id, or null. It outlives umad_close_port() while a call still uses it.

@@ -12,6 +12,7 @@ namespace {
 
 constexpr unsigned node_type_ca = 1;
 constexpr unsigned node_type_router = 3;
+constexpr unsigned state_down = 1;
 constexpr unsigned state_active = 4;
 constexpr unsigned phys_state_disabled = 3;
 constexpr unsigned phys_state_link_up = 5;
@@ -230,11 +231,13 @@ std::vector<PortSummary> summarise_ports(const std::string &adapter)
         const std::string layer = link_layer(folder);
         const bool infiniband = layer == "InfiniBand" || layer == "IB";
         const unsigned phys_state = folder.number(SYS_PORT_PHY_STATE);
+        const unsigned state = folder.number(SYS_PORT_STATE);
         const PortSummary port{
             .number = number,
             .guid = folder.gid(SYS_PORT_GID).global.interface_id,
             .infiniband = infiniband,
-            .active = folder.number(SYS_PORT_STATE) == state_active,
+            .active = state == state_active,
+            .down = state <= state_down,
             .link_up = phys_state == phys_state_link_up,
             .disabled = phys_state == phys_state_disabled,
             .has_smi = infiniband && !(folder.number(SYS_PORT_CAPMASK) & capability_sm_disabled),

@@ -26,6 +26,7 @@ struct PortSummary {
     __be64 guid;
     bool infiniband;
     bool active;
+    bool down;
     bool link_up;
     bool disabled;
     bool has_smi;

@@ -15,6 +15,13 @@ set(library ${PROJECT_SOURCE_DIR}/lib/udlink)
 add_fuzzer(address ${library}/address_text.cpp ${library}/error.cpp)
 target_include_directories(fuzz_address PRIVATE ${library} ${library}/include)
 
+add_executable(fuzz_rmpp EXCLUDE_FROM_ALL rmpp.c ${PROJECT_SOURCE_DIR}/kernel/mad/rmpp/rmpp.c)
+target_include_directories(fuzz_rmpp PRIVATE ${PROJECT_SOURCE_DIR}/kernel ../sim)
+target_compile_definitions(fuzz_rmpp PRIVATE _GNU_SOURCE)
+target_compile_options(fuzz_rmpp PRIVATE -w -UNDEBUG -fno-strict-aliasing -fno-sanitize-recover=all
+  -fsanitize=fuzzer,address,undefined)
+target_link_options(fuzz_rmpp PRIVATE -fsanitize=fuzzer,address,undefined)
+
 add_fuzzer(files)
 target_link_libraries(fuzz_files PRIVATE sweep_core)
 

@@ -9,7 +9,7 @@ FUZZ_SECONDS ?= 1200
 FUZZ_SEED ?= $(shell date +%s)
 FUZZ_FABRIC ?= roce
 
-host_fuzzers = fuzz-address fuzz-files fuzz-protocol fuzz-replies
+host_fuzzers = fuzz-address fuzz-files fuzz-protocol fuzz-replies fuzz-rmpp
 module_fuzzers = fuzz-ioctls fuzz-rings fuzz-packets
 
 .PHONY: fuzz $(host_fuzzers) $(module_fuzzers)

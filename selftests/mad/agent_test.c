@@ -55,7 +55,7 @@ TEST_F(agent, bad_attributes_are_refused)
 		{ .flags = 1U << 31 },
 		{ .reserved[5] = 1 },
 		{ .methods = { 2 } },
-		{ .flags = UDLINK_AGENT_RMPP | UDLINK_AGENT_ALT_QP },
+		{ .flags = UDLINK_AGENT_USER_RMPP | UDLINK_AGENT_ALT_QP },
 		{ .flags = UDLINK_AGENT_SMI | UDLINK_AGENT_ALT_QP },
 		{ .methods = { 2 }, .mgmt_class = 0x60, .class_version = 1 },
 		{ .methods = { 2 }, .mgmt_class = TEST_CLASS, .class_version = 0xff },

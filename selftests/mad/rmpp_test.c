@@ -1,47 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* MADs longer than a packet. */
-#include "kselftest_harness.h"
-#include "support/support.h"
+#include "rmpp.h"
 
-#define SEGMENT UMAD_LEN_VENDOR_DATA
 #define RMPP_TYPE_ACK 2
+#define RMPP_TYPE_STOP 3
 
-FIXTURE(rmpp) {
-	struct test_port near, far;
-	struct udlink_endpoint *client, *server;
-	uint32_t agent, serving;
-};
-
-FIXTURE_SETUP(rmpp)
+/* The server becomes one that sees single segments, on QP1. */
+static void serve_by_hand(FIXTURE_DATA(rmpp) *self)
 {
-	self->near = port_find(NEAR);
-	self->far = port_find(FAR);
-	REQUIRE(EVENTUALLY(port_is_unused(&self->far)));
-	self->client = endpoint_open(&self->near, UDLINK_SERVICE_MAD);
-	self->server = endpoint_open(&self->far, UDLINK_SERVICE_MAD);
-	self->agent = agent_client(self->client, UDLINK_AGENT_RMPP);
-	self->serving = agent_server(self->server, TEST_RMPP_CLASS, UDLINK_AGENT_RMPP);
+	MUST(udlink_agent_unregister(self->server, self->serving));
+	agent_server(self->server, TEST_RMPP_CLASS, UDLINK_AGENT_USER_RMPP);
+	self->to = self->far.addr;
 }
 
-FIXTURE_TEARDOWN(rmpp)
+static void answer_by_hand(FIXTURE_DATA(rmpp) *self, const struct udlink_completion *segment,
+			   uint8_t type, uint8_t status, uint32_t window)
 {
-}
+	struct umad_vendor_packet answer;
 
-/* The length is also the pattern's seed. Returns what the call does. */
-static int send_long(FIXTURE_DATA(rmpp) *self, size_t len, uint32_t timeout_ms)
-{
-	struct umad_vendor_packet *mad = mad_make_long(UMAD_METHOD_SET, len, len);
-	int ret = udlink_mad_send(self->client, &(struct udlink_mad) {
-		.to = &self->far.addr,
-		.data = mad,
-		.len = len,
-		.agent = self->agent,
-		.timeout_ms = timeout_ms,
-		.flags = UDLINK_CHECKED,
-	});
-
-	free(mad);
-	return ret;
+	memcpy(&answer, segment->data, sizeof(answer));
+	answer.mad_hdr.method |= UMAD_METHOD_RESP_MASK;
+	answer.rmpp_hdr.rmpp_type = type;
+	answer.rmpp_hdr.rmpp_status = status;
+	answer.rmpp_hdr.rmpp_rtime_flags = UMAD_RMPP_FLAG_ACTIVE;
+	answer.rmpp_hdr.paylen_newwin = htobe32(window);
+	MUST(udlink_reply(self->server, segment, &answer, sizeof(answer), UDLINK_SILENT, 0));
 }
 
 static int fetch(struct udlink_endpoint *endpoint, uint32_t handle, void *buffer, size_t len)
@@ -117,7 +100,7 @@ TEST_F(rmpp, too_long_for_the_agent_or_for_any_is_refused)
 		.len = UDLINK_MAD_MAX_SIZE + 1,
 		.buf = (uintptr_t)mad_make_long(UMAD_METHOD_SET, 0, UDLINK_MAD_SIZE),
 		.target = self->agent,
-		.addr = self->far.addr,
+		.addr = self->to,
 	};
 
 	EXPECT_EQ(-EMSGSIZE, raw_ioctl(udlink_fd(self->client), UDLINK_IOC_MAD_SEND, &huge));
@@ -136,7 +119,7 @@ TEST_F(rmpp, a_buffer_that_ends_early_is_refused)
 		.len = 2 * page,
 		.buf = (uintptr_t)buffer,
 		.target = self->agent,
-		.addr = self->far.addr,
+		.addr = self->to,
 	};
 
 	memcpy(buffer, mad_make_long(UMAD_METHOD_SET, 0, page), page);
@@ -150,8 +133,7 @@ TEST_F(rmpp, a_program_that_runs_the_protocol_sees_single_segments)
 	const struct umad_vendor_packet *segment;
 	struct udlink_completion arrival;
 
-	MUST(udlink_agent_unregister(self->server, self->serving));
-	agent_server(self->server, TEST_RMPP_CLASS, UDLINK_AGENT_USER_RMPP);
+	serve_by_hand(self);
 	ASSERT_EQ(0, send_long(self, 1000, 50));
 	arrival = next_completion(self->server);
 	segment = arrival.data;
@@ -165,21 +147,25 @@ TEST_F(rmpp, a_program_that_runs_the_protocol_sees_single_segments)
 TEST_F(rmpp, a_transfer_times_out_if_its_receiver_falls_silent_halfway)
 {
 	struct udlink_completion first;
-	struct umad_vendor_packet ack;
 
-	MUST(udlink_agent_unregister(self->server, self->serving));
-	agent_server(self->server, TEST_RMPP_CLASS, UDLINK_AGENT_USER_RMPP);
+	serve_by_hand(self);
 	MUST(send_long(self, 5 * SEGMENT, 2000));
 
 	first = next_of_type(self->server, UDLINK_CQE_MAD);
-	memcpy(&ack, first.data, sizeof(ack));
-	ack.mad_hdr.method |= UMAD_METHOD_RESP_MASK;
-	ack.rmpp_hdr.rmpp_type = RMPP_TYPE_ACK;
-	ack.rmpp_hdr.rmpp_rtime_flags = UMAD_RMPP_FLAG_ACTIVE;
-	ack.rmpp_hdr.paylen_newwin = htobe32(2);
-	MUST(udlink_reply(self->server, &first, &ack, sizeof(ack), UDLINK_SILENT, 0));
-
+	answer_by_hand(self, &first, RMPP_TYPE_ACK, 0, 2);
 	EXPECT_EQ(-ETIMEDOUT, next_completion(self->client).status);
+}
+
+TEST_F(rmpp, a_receiver_can_stop_a_transfer)
+{
+	struct udlink_completion first;
+
+	serve_by_hand(self);
+	self->retries = 20;
+	MUST(send_long(self, 5 * SEGMENT, DEADLINE_MS));
+	first = next_of_type(self->server, UDLINK_CQE_MAD);
+	answer_by_hand(self, &first, RMPP_TYPE_STOP, 1, 0);
+	EXPECT_EQ(-EIO, next_completion(self->client).status);
 }
 
 TEST_F(rmpp, a_transfer_under_way_can_be_cancelled)

@@ -27,7 +27,10 @@ for target in host1 "$guid" "$(vhca gid vhca1)"; do
 		udlink ping -d vhca0 -W 1 "$target"
 done
 vhca sm-start >&2
-start udlink serve -d vhca1
+start udlink serve -d vhca1 --join 239.1.2.3
+check_json "a group leads to its member" '.received == 3' \
+	udlink ping --json -d vhca2 -m dgram -c 3 "${patient[@]}" 239.1.2.3
+check_run "a group takes no MADs" 2 'needs --mode dgram' udlink ping -d vhca2 239.1.2.3
 check_json "a name and a GUID lead to the node's server" '[.targets[].received] == [1, 1, 1]' \
 	udlink ping --json -d vhca2 -m dgram -c 1 "${patient[@]}" host1 HOST1 "$guid"
 stop

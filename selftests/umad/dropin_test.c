@@ -70,9 +70,23 @@ TEST_F(dropin, an_ordinary_adapter_is_its_own_pair)
 	ASSERT_EQ(0, find(self->adapter, 1, &pair, 0));
 	EXPECT_EQ(0, memcmp(&pairs[0], &pair, sizeof(pair)));
 	EXPECT_EQ(0, find(NULL, UMAD_ANY_PORT, &pair, 0));
-	EXPECT_EQ(!fabric_is_ib(), find(self->adapter, 1, &pair, 1));
-	EXPECT_EQ(1, find(self->adapter, 2, &pair, 0));
-	EXPECT_EQ(1, find("absent", 1, &pair, 0));
+	EXPECT_EQ(fabric_is_ib() ? 0 : -ENODEV, find(self->adapter, 1, &pair, 1));
+	EXPECT_EQ(-ENODEV, find(self->adapter, 2, &pair, 0));
+	EXPECT_EQ(-ENODEV, find("absent", 1, &pair, 0));
+	EXPECT_EQ(0, memcmp(&(struct ca_pair){}, &pair, sizeof(pair)));
+}
+
+TEST_F(dropin, a_port_that_is_down_is_chosen_only_by_name)
+{
+	int (*find)(const char *name, uint8_t port, struct ca_pair *pair, unsigned int smi) =
+		symbol("umad_get_smi_gsi_pair_by_ca_name", "IBUMAD_1.4");
+	struct ca_pair pair;
+
+	port_set_link(&self->rig.client.port, false);
+	EXPECT_EQ(0, find(self->adapter, 1, &pair, 0));
+	EXPECT_EQ(fabric_is_ib() ? 0 : -ENODEV, find(NULL, UMAD_ANY_PORT, &pair, 0));
+	EXPECT_STRNE(self->adapter, pair.gsi_name);
+	port_renew(&self->rig.client.port);
 }
 
 TEST_F(dropin, udlink_device_stands_in_for_an_adapter_left_out)
@@ -87,24 +101,6 @@ TEST_F(dropin, udlink_device_stands_in_for_an_adapter_left_out)
 	setenv("UDLINK_DEVICE", "absent", 1);
 	EXPECT_EQ(-ENODEV, umad_open_port(NULL, UMAD_ANY_PORT));
 	EXPECT_LE(0, umad_open_port(self->adapter, UMAD_ANY_PORT));
-}
-
-static void be_shut_out(void *arg)
-{
-	struct rig *rig = arg;
-	struct buffer buffer = rig_request(rig, UMAD_METHOD_GET, 1);
-
-	REQUIRE(end_send(&rig->client, &buffer, 0, 0) == -EIO && errno == EPERM);
-	REQUIRE(end_try_receive(&rig->client, &buffer, -1) == -EPERM);
-	umad_close_port(rig->client.id);
-}
-
-TEST_F(dropin, a_child_is_shut_out_and_harms_nothing)
-{
-	EXPECT_TRUE(child_passed(child_start(be_shut_out, &self->rig)));
-	rig_ask(&self->rig, UMAD_METHOD_GET, 2, DEADLINE_MS);
-	rig_answer(&self->rig, end_receive(&self->rig.server));
-	EXPECT_EQ(0, end_receive(&self->rig.client).header.status);
 }
 
 static void send_and_exit(void *arg)

@@ -227,6 +227,52 @@ TEST_F(single, a_reader_that_lags_loses_nothing_and_sees_the_order)
 	EXPECT_EQ(0, end_events(&self->rig.server, 0));
 }
 
+static void ask_and_close(void *arg)
+{
+	struct rig *rig = arg;
+
+	rig_ask(rig, UMAD_METHOD_GET, 1, DEADLINE_MS);
+	rig_answer(rig, end_receive(&rig->server));
+	REQUIRE(!end_receive(&rig->client).header.status);
+	rig_ask(rig, UMAD_METHOD_GET, 2, DEADLINE_MS);
+	MUST(umad_close_port(rig->client.id));
+}
+
+TEST_F(single, a_child_uses_the_port_and_its_parent_goes_on_from_there)
+{
+	struct buffer reply;
+
+	ASSERT_TRUE(child_passed(child_start(ask_and_close, &self->rig)));
+	rig_answer(&self->rig, end_receive(&self->rig.server));
+	reply = end_receive(&self->rig.client);
+	EXPECT_EQ(0, reply.header.status);
+	EXPECT_EQ(2, low_tid(&reply));
+}
+
+/* As daemon() does. The process that opened the ports is gone before they are used. */
+static void open_and_detach(void *answered)
+{
+	struct rig rig = rig_open(TEST_CLASS + 1, 0);
+	struct buffer request = rig_request(&rig, UMAD_METHOD_GET, 3);
+	pid_t parent = getpid();
+
+	if (MUST(fork()))
+		exit(0);
+	REQUIRE(EVENTUALLY(getppid() != parent));
+	request.mad.mad_hdr.mgmt_class = TEST_CLASS + 1;
+	MUST(end_send(&rig.client, &request, DEADLINE_MS, 0));
+	rig_answer(&rig, end_receive(&rig.server));
+	*(_Atomic bool *)answered = !end_receive(&rig.client).header.status;
+}
+
+TEST(a_daemon_outlives_the_process_that_opened_its_port)
+{
+	_Atomic bool *answered = shared_alloc(sizeof(*answered));
+
+	ASSERT_TRUE(child_passed(child_start(open_and_detach, answered)));
+	EXPECT_TRUE(EVENTUALLY(*answered));
+}
+
 #define LONG_SIZE 5000
 
 FIXTURE(rmpp) {

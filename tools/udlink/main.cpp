@@ -113,6 +113,8 @@ void add_serve(CLI::App &parent, Action &action)
     add_json(app, options.json);
     add_number(app, "--max-size", options.max_size, 1, SIZE_MAX >> 24, "BYTES",
                "The longest message to answer");
+    app.add_option("--join", options.groups, "Also answer datagrams to this multicast group")
+        ->type_name("GROUP");
 }
 
 void add_targets(CLI::App &app, auto &targets, double &timeout)

@@ -268,6 +268,9 @@ public:
                                     "or use --mode msg",
                                     options.size, port_name(local), local.mtu));
         require_packet_addresses(targets_);
+        for (Target &target : targets_)
+            if (target.is_group)
+                target.address = endpoint_.join(target.name, UDLINK_GROUP_SEND_ONLY).address;
         prepare_discovery();
     }
 
@@ -297,9 +300,11 @@ private:
 
     [[nodiscard]] bool may_answer(const Completion &done, const Flight &flight) const
     {
-        const Address &to = targets_[flight.ping.target].address;
-        return flight.under_way && done.peer.qpn == to.qpn &&
-               (to.lid ? done.peer.lid == to.lid : std::ranges::equal(done.peer.gid, to.gid));
+        const Target &target = targets_[flight.ping.target];
+        const Address &to = target.address;
+        const bool same_port =
+            to.lid ? done.peer.lid == to.lid : std::ranges::equal(done.peer.gid, to.gid);
+        return flight.under_way && (target.is_group || (same_port && done.peer.qpn == to.qpn));
     }
 
     // A datagram begins with as much of its ping's number as fits.
@@ -517,6 +522,8 @@ std::unique_ptr<Pinger> make_pinger(const PingOptions &options, std::vector<Targ
 {
     if (options.mode == "dgram")
         return std::make_unique<DatagramPinger>(options, std::move(targets));
+    if (std::ranges::any_of(targets, &Target::is_group))
+        throw Error(EINVAL, "a multicast group needs --mode dgram");
     if (options.mode == "msg")
         return std::make_unique<MessagePinger>(options, std::move(targets));
     return std::make_unique<MadPinger>(options, std::move(targets));

@@ -207,6 +207,8 @@ int serve(const ServeOptions &options)
     DatagramEndpoint datagrams(options_for(options.device));
     const PortInfo port = datagrams.port();
     require_active(port);
+    for (const std::string &group : options.groups)
+        (void)datagrams.join(group);
 
     // All three are on the port that the first chose.
     const std::string device = device_of(port);

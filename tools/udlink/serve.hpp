@@ -9,6 +9,7 @@ struct ServeOptions {
     std::string device;
     bool json = false;
     size_t max_size = 64 << 20;
+    std::vector<std::string> groups;
 };
 
 struct ServeReport {

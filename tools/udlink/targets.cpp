@@ -19,6 +19,15 @@ bool is_address(const std::string &place)
            inet_pton(AF_INET6, place.substr(0, place.find('%')).c_str(), &ignored) == 1;
 }
 
+bool is_group(const std::string &text)
+{
+    const std::string place = text.substr(0, text.find(','));
+    in_addr ipv4;
+    in6_addr ipv6;
+    return (inet_pton(AF_INET, place.c_str(), &ipv4) == 1 && IN_MULTICAST(ntohl(ipv4.s_addr))) ||
+           (inet_pton(AF_INET6, place.c_str(), &ipv6) == 1 && IN6_IS_ADDR_MULTICAST(&ipv6));
+}
+
 class Resolver {
 public:
     Resolver(const std::string &device, double timeout)
@@ -30,6 +39,9 @@ public:
     void resolve(Target &target)
     {
         const std::string &name = target.name;
+        target.is_group = is_group(name);
+        if (target.is_group)
+            return;
         if (name.starts_with("msg:")) {
             target.messages = parse_message_address(name);
             return;

@@ -12,6 +12,7 @@ struct Target {
     std::string name;
     Address address{}; // with a QP number once its server is known
     std::optional<MessageAddress> messages;
+    bool is_group = false; // it has an address once it is joined
     std::string error; // why it has no address
 };
 

@@ -22,6 +22,8 @@
 #define UDLINK_SETUP_NO_EVENTS	(1U << 2)
 /* Messages to and from endpoints of this node go through the adapter too. */
 #define UDLINK_SETUP_NO_LOCAL	(1U << 3)
+/* MADs: children inherit the mapping and may call. It ends with its last descriptor. */
+#define UDLINK_SETUP_INHERIT	(1U << 4)
 
 /* The node was opened read-only, so the endpoint can only ask. */
 #define UDLINK_FEAT_QUERY_ONLY	(1U << 0)

@@ -23,6 +23,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include <rdma/udlink_datagram.h>
 #include <rdma/udlink_mad.h>
 #include <rdma/udlink_message.h>
 
@@ -65,6 +66,7 @@ const char *udlink_last_error(void);
 #define UDLINK_OPEN_NO_EVENTS (1U << 3)	  /* no port events; UDLINK_EVENT_WAKE still comes */
 #define UDLINK_OPEN_SERIAL (1U << 4)	  /* no two calls that submit or reap overlap */
 #define UDLINK_OPEN_NO_LOCAL (1U << 5)	  /* messages: by the wire even within the node */
+#define UDLINK_OPEN_INHERIT (1U << 6)	  /* MADs: children may use it too, one call at a time */
 
 #define UDLINK_DEFAULT (-1)
 #define UDLINK_DEFAULT_QKEY 0x75646c6bU
@@ -92,7 +94,7 @@ struct udlink_options {
 /* Sets every default. Pass sizeof(*options). */
 void udlink_options_init(struct udlink_options *options, size_t size);
 
-/* options may be NULL. The endpoint serves this process only, not its children. */
+/* options may be NULL. As a rule the endpoint serves this process only, not its children. */
 int udlink_open(enum udlink_service service, const struct udlink_options *options,
 		struct udlink_endpoint **endpoint);
 
@@ -168,7 +170,7 @@ struct udlink_completion {
 	uint64_t tag;
 	uint64_t imm;
 	uint32_t source; /* the agent of a MAD, the peer of a message */
-	uint32_t handle; /* a long MAD, a handler or a claimed message */
+	uint32_t handle; /* a group, a long MAD, a handler or a claimed message */
 	uint32_t wc_status;
 	uint32_t vendor_err;
 	struct udlink_addr peer; /* datagrams and MADs; already reversed */
@@ -246,6 +248,15 @@ int udlink_dgram_send(struct udlink_endpoint *endpoint, const struct udlink_addr
  */
 int udlink_reply(struct udlink_endpoint *endpoint, const struct udlink_completion *received,
 		 const void *data, size_t len, uint32_t flags, uint64_t user_data);
+
+/*
+ * Joins a multicast group, given as an IPv4 or IPv6 group or an MGID, with the endpoint's
+ * Q_Key. Returns its number, which is the handle of each datagram that comes through it,
+ * and fills in the address to send to. flags are UDLINK_GROUP_*.
+ */
+int udlink_group_join(struct udlink_endpoint *endpoint, const char *group, uint32_t flags,
+		      struct udlink_addr *addr);
+int udlink_group_leave(struct udlink_endpoint *endpoint, uint32_t group);
 
 /* ---- Management datagrams ---- */
 

@@ -271,6 +271,20 @@ public:
         return detail::accepted(
             udlink_dgram_send(get(), &to, data.data(), data.size(), flags, user_data));
     }
+
+    struct Group {
+        uint32_t number; // the handle of what comes through it
+        Address address;
+    };
+
+    [[nodiscard]] Group join(const std::string &name, uint32_t flags = 0)
+    {
+        Group group{};
+        group.number = check(udlink_group_join(get(), name.c_str(), flags, &group.address));
+        return group;
+    }
+
+    void leave(const Group &group) { check(udlink_group_leave(get(), group.number)); }
 };
 
 struct MadOptions {

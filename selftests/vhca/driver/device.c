@@ -92,6 +92,7 @@ static int vhca_describe(struct vhca_port *port, struct ib_device *ibdev)
 	ib_set_device_ops(ibdev, &vhca_ah_ops);
 	ib_set_device_ops(ibdev, &vhca_cq_ops);
 	ib_set_device_ops(ibdev, &vhca_qp_ops);
+	ib_set_device_ops(ibdev, &vhca_mcast_ops);
 
 	spin_lock_irq(&port->lock);
 	ibdev->node_guid = cpu_to_be64(port->state.node_guid);
@@ -169,6 +170,7 @@ static int vhca_port_init(struct vhca_port *port)
 	spin_lock_init(&port->lock);
 	xa_init_flags(&port->qps, XA_FLAGS_ALLOC);
 	INIT_LIST_HEAD(&port->ahs);
+	INIT_LIST_HEAD(&port->attachments);
 	INIT_LIST_HEAD(&port->ready_qps);
 	INIT_LIST_HEAD(&port->fired_cqs);
 	INIT_LIST_HEAD(&port->inbound);

@@ -43,6 +43,13 @@ static void vhca_switch(struct vhca_port *source, const struct vhca_packet *pack
 {
 	struct vhca_port *target;
 
+	if (packet->header.dqpn == IB_MULTICAST_QPN &&
+	    packet->header.dlid >= be16_to_cpu(IB_MULTICAST_LID_BASE)) {
+		vhca_for_each_port(target)
+			vhca_mcast_deliver(target, packet);
+		return;
+	}
+
 	/* The management lane joins QP0 to QP0 and nothing else. */
 	if (!packet->header.sqpn == !packet->header.dqpn) {
 		if (vhca_bridge_wants(packet)) {

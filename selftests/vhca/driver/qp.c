@@ -146,6 +146,8 @@ static int vhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct vhca_port *port = qp->port;
 
 	might_sleep();
+	if (atomic_read(&ibqp->usecnt))
+		vhca_violation(port, "QP destroyed while it is in a group");
 	spin_lock_irq(&port->lock);
 	vhca_qp_reset(qp);
 	spin_unlock_irq(&port->lock);

@@ -121,7 +121,8 @@ static enum vhca_counter vhca_recv_check(struct vhca_port *port, const struct vh
 	if (header->length > ib_mtu_enum_to_int(port->config.mtu) ||
 	    (vhca_qpn_is_special(header->dqpn) && header->length != VHCA_MAD_SIZE))
 		return VHCA_RX_BAD_LENGTH;
-	if (header->has_grh && !vhca_recv_gid_matches(&port->state, &header->grh))
+	if (header->has_grh && header->dqpn != IB_MULTICAST_QPN &&
+	    !vhca_recv_gid_matches(&port->state, &header->grh))
 		return VHCA_RX_BAD_GID;
 	if (!qp)
 		return VHCA_RX_NO_QP;
@@ -191,9 +192,9 @@ static void vhca_recv_succeed(struct vhca_qp *qp, const struct vhca_header *head
 	vhca_recv_complete(qp, &cqe);
 }
 
-void vhca_recv_packet(struct vhca_port *port, const struct vhca_packet *packet)
+void vhca_recv_packet_at(struct vhca_port *port, u32 qpn, const struct vhca_packet *packet)
 {
-	struct vhca_qp *qp = vhca_recv_find_qp(port, packet->header.dqpn);
+	struct vhca_qp *qp = vhca_recv_find_qp(port, qpn);
 	enum vhca_counter verdict = vhca_recv_check(port, qp, &packet->header);
 	enum ib_wc_status status;
 

@@ -134,6 +134,7 @@ struct vhca_port {
 	struct xarray qps;
 	u32 next_qpn;
 	struct list_head ahs;
+	struct list_head attachments;
 	struct list_head ready_qps;
 	struct list_head fired_cqs;
 	struct list_head inbound;
@@ -303,6 +304,10 @@ struct vhca_packet *vhca_packet_alloc(const struct vhca_header *header,
 				      const void *payload, gfp_t gfp);
 void vhca_link_inject(struct vhca_port *port, struct vhca_packet *packet);
 
+/* mcast.c */
+extern const struct ib_device_ops vhca_mcast_ops;
+void vhca_mcast_deliver(struct vhca_port *port, const struct vhca_packet *packet);
+
 /* port.c */
 extern const struct ib_device_ops vhca_port_ops;
 enum ib_port_state vhca_port_logical_state(struct vhca_port *port);
@@ -326,7 +331,12 @@ int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		   const struct ib_recv_wr **bad_wr);
 void vhca_recv_flush(struct vhca_qp *qp);
 bool vhca_recv_starved(struct vhca_port *port, u32 qpn);
-void vhca_recv_packet(struct vhca_port *port, const struct vhca_packet *packet);
+void vhca_recv_packet_at(struct vhca_port *port, u32 qpn, const struct vhca_packet *packet);
+
+static inline void vhca_recv_packet(struct vhca_port *port, const struct vhca_packet *packet)
+{
+	vhca_recv_packet_at(port, packet->header.dqpn, packet);
+}
 
 /* send.c */
 int vhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
