@@ -13,7 +13,8 @@ int explain_join(int error, const char *group) noexcept
 {
     switch (error) {
     case EINVAL:
-        return fail(error, "cannot join '%.80s': give a group such as 239.1.2.3, ff0e::1 or an MGID",
+        return fail(error,
+                    "cannot join '%.80s': give a group such as 239.1.2.3, ff0e::1 or an MGID",
                     group);
     case ECONNREFUSED:
         return fail(error,

@@ -277,7 +277,8 @@ int Reaper::reap_in_turn(udlink_completion *completions, size_t min, size_t max,
     return static_cast<int>(count);
 }
 
-// What reap() does with no time to wait, for an endpoint of one process, with no call() and no progress thread.
+// What reap() does with no time to wait, for an endpoint of one process, with no call() and no
+// progress thread.
 inline int Reaper::poll(udlink_completion *completions, size_t max) noexcept
 {
     if (!polls_plainly_) [[unlikely]]

@@ -13,9 +13,8 @@ namespace umad {
 class SharedMutex {
 public:
     SharedMutex()
-        : mutex_(static_cast<pthread_mutex_t *>(mmap(nullptr, sizeof(*mutex_),
-                                                     PROT_READ | PROT_WRITE,
-                                                     MAP_SHARED | MAP_ANONYMOUS, -1, 0)))
+        : mutex_(static_cast<pthread_mutex_t *>(mmap(
+              nullptr, sizeof(*mutex_), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)))
     {
         pthread_mutexattr_t attributes;
 

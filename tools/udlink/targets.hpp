@@ -13,7 +13,7 @@ struct Target {
     Address address{}; // with a QP number once its server is known
     std::optional<MessageAddress> messages;
     bool is_group = false; // it has an address once it is joined
-    std::string error; // why it has no address
+    std::string error;     // why it has no address
 };
 
 // A name that nobody has is an error of that target alone. Anything else throws.

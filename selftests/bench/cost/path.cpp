@@ -289,7 +289,8 @@ Instructions measure(std::string_view what, const char *argument)
         std::array<ChannelEnd, 2> ends;
         for (ChannelEnd &end : ends)
             end.channel = what == "ucx" ? make_ucx_channel(Waiting::spin)
-                                        : make_fabric_channel(what == "shm" ? "shm" : "udlink", Waiting::spin);
+                                        : make_fabric_channel(what == "shm" ? "shm" : "udlink",
+                                                              Waiting::spin);
         return ping_pong(ends);
     }
     require(what == "empty", usage);
