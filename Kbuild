@@ -9,7 +9,7 @@ subdir-ccflags-y += -I$(src)/kernel -I$(src)/uapi -I$(obj)/kernel
 
 udlink-y := kernel/main.o kernel/trace.o
 udlink-y += $(addprefix kernel/base/, account.o counters.o pool.o table.o work.o)
-udlink-y += $(addprefix kernel/port/, addr.o ah.o cq.o debugfs.o dest.o events.o \
+udlink-y += $(addprefix kernel/port/, abilities.o addr.o ah.o cq.o debugfs.o dest.o events.o \
 	gid.o group.o neighbour.o port.o rail.o route.o thread.o tunables.o)
 udlink-y += $(addprefix kernel/ud/, qp.o recv.o send.o)
 udlink-y += $(addprefix kernel/endpoint/, kick.o lifetime.o linger.o op.o \

@@ -193,6 +193,7 @@ static int udlink_ep_alloc_rails(struct udlink_ep *ep, struct udlink_port *const
 		rail->account = &ep->account;
 		rail->owner = ep;
 		rail->owner_id = ep->id;
+		rail->numa_node = numa_node_id();
 		rail->pkey = setup->pkey;
 		rail->among_equals = !ep->ops->management;
 		rail->gid_index = setup->flags & UDLINK_SETUP_GID_INDEX ? setup->gid_index : -1;

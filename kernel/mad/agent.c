@@ -69,7 +69,7 @@ static int udlink_agent_prepare_qp(struct udlink_mad *mad, const struct udlink_a
 {
 	if (attr->flags & UDLINK_AGENT_ALT_QP)
 		return udlink_agent_clashes(mad, attr) ? -EADDRINUSE : udlink_own_open(mad);
-	if (mad->rail->port->roce && !(attr->flags & ~UDLINK_AGENT_RMPP))
+	if (mad->rail->port->roce && mad->rail->port->has_ud && !(attr->flags & ~UDLINK_AGENT_RMPP))
 		return udlink_own_open(mad);
 	return 0;
 }

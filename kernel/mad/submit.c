@@ -48,10 +48,8 @@ static int udlink_mad_choose_qp(struct udlink_mad_op *op)
 	}
 	if (!rail->port->roce || !udlink_gid_is_ipv4(op->op.cqe.peer.gid) || cm)
 		return 0;
-	if (op->timeout_ms && flags & ~UDLINK_AGENT_RMPP)
-		return -EPROTONOSUPPORT;
 	op->own_qp = op->timeout_ms || op->rmpp;
-	return 0;
+	return op->own_qp && (flags & ~UDLINK_AGENT_RMPP || !rail->port->has_ud) ? -EPROTONOSUPPORT : 0;
 }
 
 static __be64 udlink_mad_tid(const struct udlink_mad_op *op, u32 low)

@@ -219,6 +219,7 @@ void udlink_memory_init(struct udlink_memory *memory)
 {
 	memory->max_pinned = ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK) ? ULONG_MAX :
 			     rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+	memory->numa_node = numa_node_id();
 	udlink_pager_init(&memory->pager);
 	xa_init_flags(&memory->regions, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 }

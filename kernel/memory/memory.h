@@ -75,6 +75,7 @@ struct udlink_memory {
 	struct udlink_tally *tally;
 	u32 id;
 
+	int numa_node;			/* the owner's */
 	bool borrows_mm;
 	bool visited;			/* the lock's holder is in another endpoint's round */
 	unsigned long max_pinned;	/* the owner's memlock limit, in pages */

@@ -101,6 +101,8 @@ static int udlink_pager_run(void *data)
 
 	/* Pages follow the address space, but a kernel thread's page tables would be free. */
 	set_active_memcg(memory->account->memcg);
+	/* A page comes from the node that first touches it. */
+	set_cpus_allowed_ptr(current, cpumask_of_node(memory->numa_node));
 	allow_signal(SIGKILL);
 	while (!kthread_should_stop()) {
 		if (wait_event_interruptible(memory->pager.wait, kthread_should_stop() ||

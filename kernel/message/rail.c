@@ -4,6 +4,8 @@
 
 /* Past this, a packet that would have to wait for its address handle is lost instead. */
 #define UDLINK_MAX_PARKED	1024
+/* Flow labels between two RoCE ports. Switches spread them, and each takes an address handle. */
+#define UDLINK_FLOWS		16
 
 struct udlink_msg_route {
 	struct udlink_route route;
@@ -37,6 +39,7 @@ static void udlink_msg_describe_own(struct udlink_msg_service *msg, const struct
 		family = gid && udlink_gid_is_ipv4(gid) ? UDLINK_FAMILY_IPV4 : UDLINK_FAMILY_IPV6;
 	udlink_msg_describe(&msg->rails[rail->index].address, family, gid, lid,
 			    rail->qp->ibqp->qp_num);
+	msg->rails[rail->index].address.flags = rail->port->needs_grh ? UDLINK_RAIL_NEEDS_GRH : 0;
 }
 
 /* Peers know a RoCE rail by its GID, so once they may have it we use that one or none. */
@@ -132,6 +135,14 @@ void udlink_msg_rail_detach(struct udlink_rail *rail, int error)
 	udlink_msg_leave(msg);
 }
 
+/* On InfiniBand. The first half of a GID is its subnet's prefix, and a source has one only by a GRH. */
+static bool udlink_msg_needs_grh(const struct udlink_msg_service *msg, const struct udlink_wire_rail *own,
+				 const struct udlink_wire_rail *to)
+{
+	return to->halves[0] && (to->halves[0] != own->halves[0] || to == &msg->source ||
+				 (to->flags | own->flags) & UDLINK_RAIL_NEEDS_GRH);
+}
+
 void udlink_msg_rail_address(struct udlink_rail *rail, const struct udlink_wire_rail *to,
 			     struct udlink_addr *addr)
 {
@@ -143,8 +154,9 @@ void udlink_msg_rail_address(struct udlink_rail *rail, const struct udlink_wire_
 		.lid = be16_to_cpu(to->lid),
 		.sl = msg->sl,
 	};
-	/* The first half of a GID is its subnet's prefix. */
-	if (!rail->port->roce && (!to->halves[0] || to->halves[0] == own->address.halves[0]))
+	if (rail->port->roce)
+		addr->flow_label = 1 + hash_32(be32_to_cpu(own->address.qpn) * addr->qpn, ilog2(UDLINK_FLOWS));
+	else if (!udlink_msg_needs_grh(msg, &own->address, to))
 		return;
 
 	addr->flags = UDLINK_ADDR_GRH | UDLINK_ADDR_GID_INDEX;
@@ -321,7 +333,7 @@ int udlink_msg_rails_open(struct udlink_msg_service *msg)
 		udlink_reliable_add_rail(&msg->transfer.reliable, rail->qp->attr.rx_depth, &rail->tally);
 		msg->rails[i].tally = &rail->tally;
 		msg->channels.rc.tallies[i] = &rail->tally;
-		if (udlink_rc_supported(rail->port))
+		if (READ_ONCE(rail->port->has_rc))
 			msg->channels.rc.rails |= BIT(i);
 	}
 	msg->transfer.reliable.has_rc = msg->channels.rc.rails;

@@ -55,8 +55,11 @@ struct udlink_wire_rail {
 	__be32 qpn;
 	__be16 lid;
 	u8 link;
-	u8 reserved;
+	u8 flags;
 } __packed;
+
+/* An InfiniBand port that is reached only with a GRH. */
+#define UDLINK_RAIL_NEEDS_GRH	BIT(0)
 
 struct udlink_wire_address {
 	u8 version;

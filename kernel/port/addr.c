@@ -38,6 +38,9 @@ int udlink_addr_check(const struct udlink_port *port, const struct udlink_addr *
 		return -EINVAL;
 	if (!port->roce && !smp && (!addr->lid || addr->lid >= be16_to_cpu(IB_MULTICAST_LID_BASE)))
 		return -EINVAL;
+	if (port->needs_grh && !(addr->flags & UDLINK_ADDR_GRH) &&
+	    (addr->qpn != 1 || addr->lid != READ_ONCE(port->sm_lid)))
+		return -EDESTADDRREQ;
 	return 0;
 }
 
@@ -77,11 +80,16 @@ void udlink_addr_to_key(const struct udlink_rail *rail, const struct udlink_addr
 		key->dlid = addr->lid;
 		key->path_bits = addr->path_bits & (BIT(READ_ONCE(port->lmc)) - 1);
 	}
-	if (!udlink_addr_has_grh(port, addr))
+	if (udlink_addr_has_grh(port, addr)) {
+		memcpy(&key->dgid, addr->gid, sizeof(key->dgid));
+	} else if (port->needs_grh) {
+		key->dgid.global.subnet_prefix = READ_ONCE(port->subnet_prefix);
+		key->dgid.global.interface_id = cpu_to_be64(IB_SA_WELL_KNOWN_GUID);
+	} else {
 		return;
+	}
 
 	key->has_grh = true;
-	memcpy(&key->dgid, addr->gid, sizeof(key->dgid));
 	key->flow_label = addr->flow_label;
 	key->traffic_class = addr->traffic_class;
 	key->hop_limit = addr->hop_limit;

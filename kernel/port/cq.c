@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/jhash.h>
+
 #include "port/port.h"
 
 /* Hard interrupt context, and on soft-RoCE under the CQ's own lock. */
@@ -10,14 +12,29 @@ static void udlink_cq_interrupt(struct ib_cq *ibcq, void *context)
 	udlink_rail_kick(cq->rail);
 }
 
+/*
+ * The interrupt's processor also runs the owner's work item. No driver says where a
+ * vector leads, but they spread theirs in this order.
+ */
+static u32 udlink_cq_vector(const struct udlink_rail *rail)
+{
+	const struct ib_device *ibdev = rail->port->ibdev;
+	int home = ibdev->dev.parent ? dev_to_node(ibdev->dev.parent) : NUMA_NO_NODE;
+	u32 count = ibdev->num_comp_vectors, vector, near = 0, chosen = rail->owner_id % count;
+
+	/* Each of the near ones is as likely to be the last that is taken. */
+	for (vector = 0; vector < count; vector++)
+		if (cpu_to_node(cpumask_local_spread(vector, home)) == rail->numa_node &&
+		    !(jhash_2words(rail->owner_id, vector, 0) % ++near))
+			chosen = vector;
+	return chosen;
+}
+
 int udlink_cq_create(struct udlink_cq *cq, struct udlink_rail *rail, u32 entries,
 		     void (*complete)(struct udlink_cq *cq, const struct ib_wc *wc))
 {
 	struct ib_device *ibdev = rail->port->ibdev;
-	struct ib_cq_init_attr attr = {
-		.cqe = entries,
-		.comp_vector = rail->owner_id % ibdev->num_comp_vectors,
-	};
+	struct ib_cq_init_attr attr = { .cqe = entries, .comp_vector = udlink_cq_vector(rail) };
 
 	cq->rail = rail;
 	cq->complete = complete;

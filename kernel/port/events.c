@@ -42,6 +42,8 @@ int udlink_port_refresh(struct udlink_port *port, struct ib_port_attr *attr)
 	WRITE_ONCE(port->mtu, mtu);
 	WRITE_ONCE(port->lid, attr->lid);
 	WRITE_ONCE(port->lmc, attr->lmc);
+	WRITE_ONCE(port->sm_lid, attr->sm_lid);
+	WRITE_ONCE(port->subnet_prefix, cpu_to_be64(attr->subnet_prefix));
 	return 0;
 }
 

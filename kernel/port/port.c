@@ -6,12 +6,6 @@
 
 static DEFINE_IDA(udlink_port_indices);
 
-bool udlink_port_supported(struct ib_device *ibdev, u32 num)
-{
-	/* Omni-Path has wider LIDs and longer MADs. */
-	return rdma_ib_or_roce(ibdev, num) && !rdma_cap_opa_mad(ibdev, num);
-}
-
 static void udlink_port_release(struct kref *ref)
 {
 	struct udlink_port *port = container_of(ref, struct udlink_port, ref);
@@ -41,7 +35,6 @@ static struct udlink_port *udlink_port_alloc(struct ib_device *ibdev, u32 num)
 	init_waitqueue_head(&port->rails_gone);
 	port->ibdev = ibdev;
 	port->num = num;
-	port->roce = rdma_protocol_roce(ibdev, num);
 	port->tunables = udlink_default_tunables;
 
 	port->counters = alloc_percpu(struct udlink_counters);
@@ -86,6 +79,7 @@ struct udlink_port *udlink_port_add(struct ib_device *ibdev, u32 num)
 		goto free_index;
 	}
 
+	udlink_port_find_abilities(port);
 	err = udlink_port_init_dests(port);
 	if (err)
 		goto dealloc_pd;
@@ -161,13 +155,7 @@ static void udlink_port_describe(struct udlink_port *port, const struct ib_port_
 	info->lmc = attr->lmc;
 	info->sm_sl = attr->sm_sl;
 	info->state = attr->state;
-
-	if (port->active)
-		info->flags |= UDLINK_PORT_ACTIVE;
-	if (rdma_cap_ib_smi(port->ibdev, port->num))
-		info->flags |= UDLINK_PORT_HAS_QP0;
-	if (rdma_cap_ib_cm(port->ibdev, port->num))
-		info->flags |= UDLINK_PORT_HAS_QP1;
+	info->flags = udlink_port_flags(port);
 }
 
 int udlink_port_query(struct udlink_port *port, int gid_index, struct udlink_port_info *info)

@@ -260,12 +260,17 @@ struct udlink_port {
 	u32 num;
 	u32 index;			/* the N of udlinkN */
 	bool roce;
+	bool needs_grh;			/* on InfiniBand */
+	bool has_ud;
+	bool has_rc;			/* an endpoint may find out otherwise, and clear it */
 
 	/* Written under state_lock. The fast path reads them without it. */
 	struct mutex state_lock;
 	struct udlink_tunables tunables;
 	u32 mtu;
+	__be64 subnet_prefix;
 	u16 lid;
+	u16 sm_lid;
 	u8 lmc;
 	bool active;
 	bool announced_up;		/* what the rails were last told */
@@ -294,7 +299,6 @@ static inline int udlink_tunable(const struct udlink_port *port, enum udlink_tun
 int __must_check udlink_ports_init(void);
 void udlink_ports_exit(void);
 
-bool udlink_port_supported(struct ib_device *ibdev, u32 num);
 struct udlink_port *udlink_port_add(struct ib_device *ibdev, u32 num);
 /* Waits for each rail's owner to let go, never for a process. Drops a reference. */
 void udlink_port_remove(struct udlink_port *port);
@@ -317,6 +321,16 @@ int __must_check udlink_port_check_access(struct udlink_port *port, const struct
 int __must_check udlink_port_set_tunable(struct udlink_port *port, enum udlink_tunable tunable,
 					 int value);
 u64 udlink_port_counter(struct udlink_port *port, enum udlink_counter_id id);
+
+/* abilities.c */
+
+/* What RC must offer: a region of a megabyte at any alignment, and so many READs at once. */
+#define UDLINK_RC_PAGES		(SZ_1M / PAGE_SIZE + 1)
+#define UDLINK_RC_READS		4
+
+bool udlink_port_supported(struct ib_device *ibdev, u32 num);
+void udlink_port_find_abilities(struct udlink_port *port);
+u32 udlink_port_flags(const struct udlink_port *port);
 
 /* events.c */
 int __must_check udlink_events_init(void);
@@ -421,6 +435,7 @@ struct udlink_rail {
 	struct udlink_account *account;
 	void *owner;
 	u32 owner_id;			/* for tracing */
+	int numa_node;			/* the owner's */
 	u16 pkey;			/* 0 until attached, for the default */
 	s16 gid_index;			/* negative: as the route says */
 	u8 index;
@@ -486,7 +501,7 @@ struct udlink_gid_cache {
 	bool valid;
 };
 
-/* Unicast and well formed, or -EINVAL. An @smp may go to any LID. */
+/* Unicast and well formed, or -EINVAL or -EDESTADDRREQ. An @smp may go to any LID. */
 int __must_check udlink_addr_check(const struct udlink_port *port, const struct udlink_addr *addr,
 				   bool smp);
 /* The index of @addr's partition, or -ENOKEY. */

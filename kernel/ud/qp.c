@@ -10,6 +10,7 @@
 #define UDLINK_WQE_COST		384
 /* Send completions that nobody waits for are collected at least this often. */
 #define UDLINK_QP_TICK_NS	(10 * NSEC_PER_MSEC)
+#define UDLINK_MAX_REFUSED_RESETS	8
 
 static int udlink_qp_charge(struct udlink_qp *qp)
 {
@@ -98,8 +99,27 @@ static enum udlink_qp_state udlink_qp_diagnose(struct udlink_qp *qp)
 	return UDLINK_QP_BROKEN;
 }
 
+/*
+ * irdma never lets a QP out of ERR, and a new one would have another number. So the
+ * rail ends as if its device had gone, and the program opens another endpoint.
+ */
+static void udlink_qp_reset_failed(struct udlink_qp *qp, int error)
+{
+	struct udlink_rail *rail = qp->rail;
+
+	qp->next_reset = ktime_get_ns() + UDLINK_QP_TICK_NS;
+	udlink_qp_send_fail_queued(qp, rail->pkey_index < 0 ? -ENOKEY : -EIO);
+	if (error != -EINVAL || ++qp->refused_resets != UDLINK_MAX_REFUSED_RESETS)
+		return;
+	udlink_count(&rail->tally, UDLINK_C_QP_LOSSES);
+	set_bit(UDLINK_EVENT_DEVICE_GONE, &rail->events);
+	udlink_rail_kick(rail);
+}
+
 static void udlink_qp_recover(struct udlink_qp *qp)
 {
+	int err;
+
 	if (qp->state == UDLINK_QP_SUSPECT)
 		qp->state = udlink_qp_diagnose(qp);
 	if (qp->state == UDLINK_QP_READY)
@@ -114,15 +134,16 @@ static void udlink_qp_recover(struct udlink_qp *qp)
 	if (qp->state == UDLINK_QP_BROKEN) {
 		if (ktime_get_ns() < qp->next_reset)
 			return;
-		if (udlink_qp_reset(qp)) {
-			qp->next_reset = ktime_get_ns() + UDLINK_QP_TICK_NS;
-			udlink_qp_send_fail_queued(qp, qp->rail->pkey_index < 0 ? -ENOKEY : -EIO);
+		err = udlink_qp_reset(qp);
+		if (err) {
+			udlink_qp_reset_failed(qp, err);
 			return;
 		}
 	}
 
 	qp->state = UDLINK_QP_READY;
 	qp->send_failed = false;
+	qp->refused_resets = 0;
 	udlink_count(&qp->rail->tally, UDLINK_C_QP_RECOVERIES);
 }
 
@@ -262,6 +283,8 @@ int udlink_qp_create(struct udlink_rail *rail, const struct udlink_qp_attr *attr
 	struct udlink_qp *qp;
 	int err = -ENOBUFS;
 
+	if (!rail->port->has_ud)
+		return -EOPNOTSUPP;
 	qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
 	if (!qp)
 		return -ENOMEM;

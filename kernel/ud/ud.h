@@ -97,6 +97,7 @@ struct udlink_qp {
 	enum udlink_qp_state state;
 	bool faulted;			/* set by the asynchronous event handler */
 	bool send_failed;		/* so nothing posted behind it has left */
+	u8 refused_resets;
 	u16 pkey_index;
 	u64 next_tick;
 	u64 next_reset;			/* after one that failed */

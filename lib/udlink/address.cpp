@@ -91,6 +91,10 @@ int resolve(udlink_endpoint &endpoint, const char *target, udlink_addr &addr)
                         port.ibdev, port.port);
         return host.empty() ? 0 : look_up_host(host, endpoint, port, addr);
     }
+    if (addr.lid && port.flags & UDLINK_PORT_NEEDS_GRH && !(addr.flags & UDLINK_ADDR_GRH))
+        return fail(EDESTADDRREQ,
+                    "%s:%u is a virtual function, which cannot send to a LID alone; give a GID",
+                    port.ibdev, port.port);
     if (addr.lid)
         return 0;
     if (!host.empty() || looks_like_ip(addr, port))
@@ -133,9 +137,11 @@ int udlink_local_addr(udlink_endpoint *endpoint, udlink_addr *addr)
 
     if (port.link_layer == UDLINK_LINK_INFINIBAND) {
         addr->lid = port.lid;
-        return port.lid ? 0
-                        : fail(EADDRNOTAVAIL, "%s:%u has no LID yet; start a subnet manager",
-                               port.ibdev, port.port);
+        if (!port.lid)
+            return fail(EADDRNOTAVAIL, "%s:%u has no LID yet; start a subnet manager", port.ibdev,
+                        port.port);
+        if (!(port.flags & UDLINK_PORT_NEEDS_GRH))
+            return 0;
     }
     if (std::ranges::all_of(port.gid, [](uint8_t byte) { return !byte; }))
         return fail(EADDRNOTAVAIL, "%s:%u has no GID; give its network interface an IP address",

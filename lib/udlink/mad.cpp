@@ -26,6 +26,12 @@ int explain_register(udlink_endpoint &endpoint, const udlink_agent_attr &attr, i
         return fail(error, "%s:%u has no QP0%s; subnet management needs an InfiniBand port",
                     port.ibdev, port.port,
                     port.link_layer == UDLINK_LINK_ETHERNET ? ", as it is an Ethernet port" : "");
+    if (!needs_qp0(attr) && !(port.flags & UDLINK_PORT_HAS_QP1))
+        return fail(error, "%s:%u carries only SMPs; choose the adapter's other device", port.ibdev,
+                    port.port);
+    if (error == EOPNOTSUPP && port.flags & UDLINK_PORT_NO_UD)
+        return fail(error, "%s:%u has no UD QPs; leave out UDLINK_AGENT_ALT_QP", port.ibdev,
+                    port.port);
     if (error == EADDRINUSE)
         return fail(error,
                     "another agent on %s:%u serves these methods of class %#04x; stop its "

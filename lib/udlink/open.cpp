@@ -102,6 +102,9 @@ int explain_setup(int error, const udlink_setup &setup, const udlink_port_info &
                     "no right to the progress thread; get CAP_SYS_NICE, or have 1 written to "
                     "/sys/class/udlink/udlink%u/thread_unprivileged",
                     port.index);
+    case EOPNOTSUPP:
+        return fail(error, "%s:%u has no UD QPs, and so offers only MADs; choose another port",
+                    device, port.port);
     case EDQUOT:
         return fail(error, "the rdma cgroup allows no more QPs on %s; raise hca_object in rdma.max",
                     device);

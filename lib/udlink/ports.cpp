@@ -117,7 +117,8 @@ auto rank(const Candidate &candidate, uint32_t rights) noexcept
 {
     const udlink_port_info &info = candidate.port.info;
     return std::tuple(!(candidate.rights & rights), !(info.flags & UDLINK_PORT_ACTIVE),
-                      info.state <= 1, info.link_layer != UDLINK_LINK_INFINIBAND, info.index);
+                      info.state <= 1, info.flags & UDLINK_PORT_NO_UD,
+                      info.link_layer != UDLINK_LINK_INFINIBAND, info.index);
 }
 
 int survey(uint32_t rights, std::vector<Candidate> &candidates)

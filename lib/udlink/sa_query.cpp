@@ -69,7 +69,7 @@ umad_sa_packet make_path_request(const uint8_t *from, const uint8_t *to, uint16_
     return request;
 }
 
-int read_path(const umad_sa_packet &reply, uint8_t lmc, udlink_path &path) noexcept
+int read_path(const umad_sa_packet &reply, const udlink_port_info &port, udlink_path &path) noexcept
 {
     ibv_path_record record;
     std::memcpy(&record, reply.data, sizeof(record));
@@ -82,14 +82,14 @@ int read_path(const umad_sa_packet &reply, uint8_t lmc, udlink_path &path) noexc
     path.packet_lifetime = umad_sa_get_rate_mtu_or_life(record.packetlifetime);
     udlink_addr &addr = path.addr;
     addr.lid = be16toh(record.dlid);
-    addr.path_bits = be16toh(record.slid) & ((1U << lmc) - 1);
+    addr.path_bits = be16toh(record.slid) & ((1U << port.lmc) - 1);
     addr.pkey = be16toh(record.pkey);
     addr.sl = be16toh(record.qosclass_sl) & 0xf;
     addr.rate = umad_sa_get_rate_mtu_or_life(record.rate);
 
     // A hop limit of 0 or 1 means that the path stays in the subnet.
     const uint32_t route = be32toh(record.flowlabel_hoplimit);
-    if ((route & 0xff) > 1) {
+    if ((route & 0xff) > 1 || port.flags & UDLINK_PORT_NEEDS_GRH) {
         addr.flags = UDLINK_ADDR_GRH;
         std::memcpy(addr.gid, record.dgid.raw, sizeof(addr.gid));
         addr.hop_limit = route & 0xff;
@@ -114,7 +114,7 @@ int get_path(udlink_sa &sa, const uint8_t *from, const uint8_t *to, uint16_t pke
                     "there is no path from %s:%u to %s; check the GID and the partition",
                     port.ibdev, port.port, inet_ntop(AF_INET6, to, text, sizeof(text)));
     }
-    return error ? error : read_path(sa_packet_of(reply), port.lmc, path);
+    return error ? error : read_path(sa_packet_of(reply), port, path);
 }
 
 umad_sa_packet make_table_request(const udlink_sa_query &query) noexcept

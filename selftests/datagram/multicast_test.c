@@ -6,7 +6,7 @@
 #include "support/support.h"
 
 #define GROUP	"239.1.2.3"
-#define MGID	"ff12:601b:ffff::1:2"
+#define MGID	"ff15::1:2"
 
 FIXTURE(group) {
 	struct test_port near, far;

@@ -201,7 +201,7 @@ TEST_F(node, query_describes_the_port)
 	EXPECT_STREQ(file_text("%s/ibdev", self->port.sysfs), info.ibdev);
 	EXPECT_EQ(tunable_get(&self->port, "port"), info.port);
 	EXPECT_EQ(UDLINK_PORT_ACTIVE | UDLINK_PORT_HAS_QP1 |
-		  (fabric_is_ib() ? UDLINK_PORT_HAS_QP0 : 0), info.flags);
+		  (fabric_is_ib() ? UDLINK_PORT_HAS_QP0 | UDLINK_PORT_NO_RC : 0), info.flags);
 	EXPECT_EQ(fabric_is_ib() ? UDLINK_LINK_INFINIBAND : UDLINK_LINK_ETHERNET, info.link_layer);
 	EXPECT_EQ(4096, info.mtu);
 	EXPECT_EQ(0, info.qpn);

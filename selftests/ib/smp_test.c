@@ -44,7 +44,7 @@ TEST_F(smp, directed_routes_need_no_lid)
 	};
 
 	EXPECT_EQ(0, self->port.info.lid);
-	EXPECT_EQ(UDLINK_PORT_HAS_QP0 | UDLINK_PORT_HAS_QP1, self->port.info.flags);
+	EXPECT_EQ(UDLINK_PORT_HAS_QP0 | UDLINK_PORT_HAS_QP1 | UDLINK_PORT_NO_RC, self->port.info.flags);
 	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++) {
 		struct umad_smp reply = smp_call(self->client, name_request(nodes[i].path));
 

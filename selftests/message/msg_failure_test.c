@@ -63,7 +63,7 @@ TEST(a_receive_from_a_peer_that_never_spoke_learns_of_its_end)
 	struct pair pair = pair_open();
 
 	post_recv(pair.near, TINY, 1);
-	ASSERT_TRUE(EVENTUALLY(counter(pair.far, "rx_packets") > 0));
+	ASSERT_TRUE(EVENTUALLY(counter(pair.far, "rx_packets") || counter(pair.far, "local_packets")));
 	udlink_close(pair.far.endpoint);
 	EXPECT_EQ(-ECONNRESET, next_recv(pair.near).status);
 }

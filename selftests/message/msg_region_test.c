@@ -99,7 +99,8 @@ TEST_F(region, follows_its_memory_through_madvise_munmap_and_mremap)
 		changes[i / ARRAY_SIZE(lengths)](self->to);
 		moves_new_bytes(self, lengths[i % ARRAY_SIZE(lengths)], i);
 	}
-	EXPECT_LT(0, counter(self->pair.far, "rc_read_bytes"));
+	EXPECT_LT(0, counter(self->pair.far, "rc_read_bytes") +
+		     counter(self->pair.far, "local_read_bytes"));
 }
 
 TEST_F(region, whose_memory_is_gone_gives_an_error)

@@ -12,8 +12,8 @@ server=127.0.0.1:9090
 check "the alert rules pass their tests" promtool test rules "$UDLINK_SRC/selftests/report/alerts_test.yml"
 check_equal "and each has one" "$(grep -o 'Udlink[A-Za-z]*' "$shipped/alerts.yml" | sort -u)" \
 	"$(grep -o 'Udlink[A-Za-z]*' "$UDLINK_SRC/selftests/report/alerts_test.yml" | sort -u)"
-# The test of the pins sees these come from a real port, but for two.
-check_equal "both files name only metrics that the tool exports" $'udlink_adapter_events_total\nudlink_ping_path_mtu_bytes' \
+# The test of the pins sees these come from a real port, but for one.
+check_equal "both files name only metrics that the tool exports" udlink_ping_path_mtu_bytes \
 	"$(grep -oh 'udlink_[a-z_]*' "$shipped"/{alerts.yml,dashboard.json} | sort -u |
 		grep -vxFf <(cut -d' ' -f1 "$UDLINK_SRC/selftests/abi/pins/metrics"*))"
 

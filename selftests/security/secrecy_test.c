@@ -175,10 +175,10 @@ TEST_F(successor, datagrams_bring_no_stale_byte_and_no_kernel_address)
 	EXPECT_TRUE(holds_nothing_foreign(&raw));
 }
 
-TEST_F(successor, messages_bring_no_stale_byte_and_no_kernel_address)
+static bool messages_bring_nothing_foreign(FIXTURE_DATA(successor) *self, uint32_t flags)
 {
 	struct raw raw = raw_open(&self->port,
-				  (struct udlink_setup){ .service = UDLINK_SERVICE_MESSAGE });
+				  (struct udlink_setup){ .service = UDLINK_SERVICE_MESSAGE, .flags = flags });
 	struct udlink_sqe send = { .opcode = UDLINK_OP_MSG_SEND, .flags = UDLINK_SQE_SILENT };
 	struct udlink_sqe recv = { .opcode = UDLINK_OP_MSG_RECV, .len = sizeof(self->plain) };
 	struct udlink_msg_peer peer = {};
@@ -194,9 +194,15 @@ TEST_F(successor, messages_bring_no_stale_byte_and_no_kernel_address)
 		send.len = odd_lengths[i / 2];
 		raw_push(&raw, &send, i % 2 ? self->plain : NULL);
 		raw_push(&raw, &recv, NULL);
-		ASSERT_EQ(send.len, raw_next(&raw, NULL).slot_len);
+		REQUIRE(raw_next(&raw, NULL).slot_len == send.len);
 	}
-	EXPECT_TRUE(holds_nothing_foreign(&raw));
+	return holds_nothing_foreign(&raw);
+}
+
+TEST_F(successor, messages_bring_no_stale_byte_and_no_kernel_address)
+{
+	EXPECT_TRUE(messages_bring_nothing_foreign(self, UDLINK_SETUP_NO_LOCAL));
+	EXPECT_TRUE(messages_bring_nothing_foreign(self, 0));
 }
 
 TEST_HARNESS_MAIN

@@ -36,6 +36,8 @@ struct vhca_header {
 	__u32 has_imm;
 	__be32 imm;
 	__u32 length;		/* of the payload */
+	__u8 dmac[6];
+	__u16 is_roce;		/* then dmac leads it, and the bridge never sees it */
 	struct vhca_grh grh;
 };
 

@@ -35,10 +35,19 @@ add_processors() {
 	if [[ $icount ]]; then
 		qemu+=(-accel tcg -cpu "$model" -smp 1 -icount "shift=0,sleep=off")
 	elif [[ $accel == kvm ]]; then
-		qemu+=(-accel kvm -cpu host -smp "$cpus")
+		qemu+=(-accel kvm -cpu host -smp "$cpus${numa:+,sockets=2}")
 	else
-		qemu+=(-accel "tcg,thread=multi" -cpu "$model" -smp "$cpus")
+		qemu+=(-accel "tcg,thread=multi" -cpu "$model" -smp "$cpus${numa:+,sockets=2}")
 	fi
+}
+
+add_memory_nodes() {
+	local node
+
+	for node in 0 1; do
+		qemu+=(-object "memory-backend-ram,id=ram$node,size=$((memory / 2))M"
+			-numa "node,cpus=$node,memdev=ram$node")
+	done
 }
 
 # The timer options keep a busy host from looking like a fault in the guest.
@@ -47,7 +56,7 @@ add_kernel() {
 	local options=(console=ttyS0 loglevel=5 printk.devkmsg=on panic=-1 oops=panic
 		no_timer_check tsc=reliable watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120
 		noreplace-smp norandmaps init_on_alloc=0 mitigations=off cryptomgr.notests
-		dummy.numdummies=0 ifb.numifbs=0 UDLINK_NODE="$1")
+		dummy.numdummies=0 ifb.numifbs=0 UDLINK_NODE="$1" ${bounce:+swiotlb=force})
 
 	qemu+=(-kernel "$images/kernel/vmlinux" -initrd "$images/initramfs.cpio" -append "${options[*]}")
 }
@@ -100,6 +109,7 @@ start_qemu() {
 		-m "$memory" -nodefaults -no-user-config -display none -no-reboot)
 
 	add_processors
+	[[ ! $numa ]] || add_memory_nodes
 	[[ ! $plugin ]] || qemu+=(-plugin "${plugin//,/,,},shared=${shared//,/,,}")
 	add_kernel "$1"
 	add_folder root / readonly=on

@@ -10,6 +10,7 @@ target_link_libraries(tool_text PRIVATE fmt::fmt)
 # The library has the target name "udlink".
 add_executable(udlink_tool
   bench.cpp
+  check.cpp
   command.cpp
   devices.cpp
   echo.cpp

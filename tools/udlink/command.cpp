@@ -68,6 +68,13 @@ void require_active(const PortInfo &port)
                                       port_name(port), state_name(port), remedy));
 }
 
+uint64_t port_counter(const PortInfo &port, std::string_view name)
+{
+    const std::vector<Counter> all = counters(port);
+    const auto found = std::ranges::find(all, name, &Counter::name);
+    return found == all.end() ? 0 : found->value;
+}
+
 void print(std::string_view text)
 {
     if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout))

@@ -34,6 +34,8 @@ using Seconds = std::chrono::duration<double>;
 [[nodiscard]] const char *state_name(const PortInfo &port) noexcept;
 void require_active(const PortInfo &port);
 
+[[nodiscard]] uint64_t port_counter(const PortInfo &port, std::string_view name);
+
 // Writes to standard output at once, and throws if that fails.
 void print(std::string_view text);
 

@@ -11,28 +11,28 @@
 namespace udlink::tool {
 namespace {
 
-PortReport describe(const PortInfo &port)
+void find_services(const PortInfo &port, PortReport &report)
 {
-    PortReport report{};
-    report.info = port;
-    report.link = port.link_layer == UDLINK_LINK_INFINIBAND ? "infiniband" : "ethernet";
-    if (std::ranges::any_of(port.gid, [](uint8_t byte) { return byte; })) {
-        Address address{};
-        std::memcpy(address.gid, port.gid, sizeof(address.gid));
-        report.gid = to_string(address);
-    }
+    const auto has = [&](uint32_t flag) { return port.flags & flag; };
 
-    const int rights = check(udlink_port_rights(&port));
-    if (rights & UDLINK_MAY_SEND)
-        report.rights.emplace_back("send");
-    if (rights & UDLINK_MAY_QUERY)
-        report.rights.emplace_back("query");
-    if (rights & UDLINK_MAY_MANAGE)
-        report.rights.emplace_back("manage");
-    for (const Counter &counter : counters(port))
-        if (std::string_view(counter.name) == "lingering")
-            report.lingering = counter.value;
-    return report;
+    if (has(UDLINK_PORT_HAS_QP0))
+        report.services.emplace_back("smp");
+    if (has(UDLINK_PORT_HAS_QP1))
+        report.services.emplace_back("mad");
+    if (!has(UDLINK_PORT_NO_UD))
+        report.services.insert(report.services.end(), {"datagram", "message"});
+
+    if (!has(UDLINK_PORT_HAS_QP1))
+        report.limits.emplace_back("only SMPs, as it stands for one plane of an adapter");
+    else if (has(UDLINK_PORT_NO_UD))
+        report.limits.emplace_back("only MADs, as the adapter has no UD QPs");
+    else if (has(UDLINK_PORT_NO_RC))
+        report.limits.emplace_back("large messages go in packets, as its RC lacks what they need");
+    if (has(UDLINK_PORT_NEEDS_GRH))
+        report.limits.emplace_back("no SMPs, and targets need a GID, as it is a virtual function");
+    else if (port.link_layer == UDLINK_LINK_INFINIBAND && !has(UDLINK_PORT_HAS_QP0))
+        report.limits.emplace_back("no SMPs, which go through the adapter's SMI device; 'rdma dev "
+                                   "add NAME type SMI parent DEVICE' makes that");
 }
 
 std::string or_dash(const std::string &text)
@@ -65,7 +65,11 @@ std::string to_table(const std::vector<PortReport> &reports)
                              state_name(port), or_dash(port.mtu), or_dash(port.lid),
                              or_dash(rights), or_dash(report.gid));
     }
-    return table;
+    std::string limits;
+    for (const PortReport &report : reports)
+        for (const std::string &limit : report.limits)
+            limits += fmt::format("{}: {}\n", port_name(report.info), limit);
+    return limits.empty() ? table : table + '\n' + limits;
 }
 
 std::string describe_lingering(const std::vector<PortReport> &reports)
@@ -101,13 +105,36 @@ std::string to_table(const Holders &holders)
 
 } // namespace
 
+PortReport describe_port(const PortInfo &port)
+{
+    PortReport report{};
+    report.info = port;
+    report.link = port.link_layer == UDLINK_LINK_INFINIBAND ? "infiniband" : "ethernet";
+    if (std::ranges::any_of(port.gid, [](uint8_t byte) { return byte; })) {
+        Address address{};
+        std::memcpy(address.gid, port.gid, sizeof(address.gid));
+        report.gid = to_string(address);
+    }
+
+    const int rights = check(udlink_port_rights(&port));
+    if (rights & UDLINK_MAY_SEND)
+        report.rights.emplace_back("send");
+    if (rights & UDLINK_MAY_QUERY)
+        report.rights.emplace_back("query");
+    if (rights & UDLINK_MAY_MANAGE)
+        report.rights.emplace_back("manage");
+    find_services(port, report);
+    report.lingering = port_counter(port, "lingering");
+    return report;
+}
+
 int devices(const DevicesOptions &options)
 {
     // Processes can hold the module after its last port has gone.
     std::vector<PortReport> reports;
     if (!ports().empty())
         for (const PortInfo &port : select_ports(options.device))
-            reports.push_back(describe(port));
+            reports.push_back(describe_port(port));
     const Holders holders = find_holders();
     print(options.json ? to_json(reports, holders)
                        : to_table(reports) + describe_lingering(reports) + to_table(holders));

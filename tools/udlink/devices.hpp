@@ -16,9 +16,12 @@ struct PortReport {
     std::string link;
     std::string gid; // empty if unknown
     std::vector<std::string> rights;
-    uint64_t lingering; // closed endpoints that still have messages to deliver
+    std::vector<std::string> services;
+    std::vector<std::string> limits; // what it lacks, and why
+    uint64_t lingering;              // closed endpoints that still have messages to deliver
 };
 
+[[nodiscard]] PortReport describe_port(const PortInfo &port);
 [[nodiscard]] int devices(const DevicesOptions &options);
 
 } // namespace udlink::tool

@@ -76,6 +76,8 @@ std::string to_json(const std::vector<PortReport> &reports, const Holders &holde
                                      {"sm_lid", or_null(port.sm_lid)},
                                      {"gid", or_null(report.gid)},
                                      {"rights", report.rights},
+                                     {"services", report.services},
+                                     {"limits", report.limits},
                                      {"lingering", report.lingering}}));
     }
     Json processes = Json::array();
@@ -143,6 +145,17 @@ std::string to_json(const BenchReport &report)
                         {"latency_us", or_null(row.latency)},
                         {"error", or_null(row.error)}});
     return document(about(report.port, {{"target", printable(report.target)}, {"rows", rows}}));
+}
+
+std::string to_json(const CheckReport &report)
+{
+    Json facts = Json::object(), checks = Json::array();
+    for (const auto &[name, value] : report.facts)
+        facts[name] = or_null(value);
+    for (const Check &each : report.checks)
+        checks.push_back(
+            {{"name", each.name}, {"result", each.result}, {"detail", or_null(each.detail)}});
+    return document(about(report.port, {{"facts", facts}, {"checks", checks}}));
 }
 
 std::string to_json(const RouteReport &report)

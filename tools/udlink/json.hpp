@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bench.hpp"
+#include "check.hpp"
 #include "devices.hpp"
 #include "ping.hpp"
 #include "route.hpp"
@@ -16,6 +17,7 @@ namespace udlink::tool {
 [[nodiscard]] std::string to_json(const ServeReport &report);
 [[nodiscard]] std::string to_json(const PingReport &report);
 [[nodiscard]] std::string to_json(const BenchReport &report);
+[[nodiscard]] std::string to_json(const CheckReport &report);
 [[nodiscard]] std::string to_json(const RouteReport &report);
 
 } // namespace udlink::tool

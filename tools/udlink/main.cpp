@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "bench.hpp"
+#include "check.hpp"
 #include "devices.hpp"
 #include "ping.hpp"
 #include "route.hpp"
@@ -89,6 +90,17 @@ void add_devices(CLI::App &parent, Action &action)
     auto [app, options] = add_subcommand(parent, action, "devices", devices,
                                          "List the ports, your rights, and who uses the module");
     add_json(app, options.json);
+}
+
+void add_check(CLI::App &parent, Action &action)
+{
+    auto [app, options] = add_subcommand(parent, action, "check", check_port,
+                                         "Try every service on a port, and print a report");
+    add_json(app, options.json);
+    add_number(app, "-W,--timeout", options.timeout, 0.001, one_day, "SECONDS",
+               "Time to wait for each reply");
+    app.add_option("TARGET", options.target, "A node that runs 'udlink serve'; else this port")
+        ->type_name("");
 }
 
 void add_stat(CLI::App &parent, Action &action)
@@ -283,6 +295,7 @@ int run_command_line(int argc, char **argv)
 
     Action action;
     add_devices(app, action);
+    add_check(app, action);
     add_stat(app, action);
     add_serve(app, action);
     add_ping(app, action);

@@ -45,6 +45,11 @@ Outcome failure(int error, const char *remedy, const Completion *done = nullptr)
     case ECONNRESET:
     case ECONNREFUSED:
         return {Outcome::hopeless, fmt::format("the server has ended; {}", check_server)};
+    case EDESTADDRREQ:
+        return {Outcome::hopeless, "a virtual function cannot send to a LID alone; give a GID"};
+    case EPROTONOSUPPORT:
+        return {Outcome::hopeless, "the target has another version of udlink, or this adapter "
+                                   "takes replies to MADs only over IPv6"};
     case ENOKEY:
         return {Outcome::hopeless, "the target is in another partition; set UDLINK_PKEY to it"};
     case EPERM:

@@ -174,8 +174,8 @@ sigset_t block_interrupts() noexcept
 }
 
 // A reply that finds the endpoint full is dropped, as the network might.
-void answer_until(const sigset_t &signals, DatagramEndpoint &datagrams, MessageEcho &messages,
-                  std::optional<MadEndpoint> &discovery, const EchoServer &server)
+void answer(const std::function<void()> &meanwhile, DatagramEndpoint &datagrams,
+            MessageEcho &messages, std::optional<MadEndpoint> &discovery, const EchoServer &server)
 {
     Worker datagram_worker(datagrams, [&](const Completion &done) {
         if (done.type == UDLINK_CQE_DGRAM)
@@ -191,8 +191,7 @@ void answer_until(const sigset_t &signals, DatagramEndpoint &datagrams, MessageE
                                        reply_flags);
         });
 
-    int received;
-    sigwait(&signals, &received);
+    meanwhile();
     datagram_worker.stop();
     message_worker.stop();
     if (discovery_worker)
@@ -201,9 +200,9 @@ void answer_until(const sigset_t &signals, DatagramEndpoint &datagrams, MessageE
 
 } // namespace
 
-int serve(const ServeOptions &options)
+void serve_during(const ServeOptions &options,
+                  const std::function<void(const ServeReport &)> &meanwhile)
 {
-    const sigset_t signals = block_interrupts();
     DatagramEndpoint datagrams(options_for(options.device));
     const PortInfo port = datagrams.port();
     require_active(port);
@@ -213,23 +212,33 @@ int serve(const ServeOptions &options)
     // All three are on the port that the first chose.
     const std::string device = device_of(port);
     MessageEcho messages(options_for(device), options.max_size);
-    std::optional<MadEndpoint> discovery = open_discovery(options_for(device));
+    std::optional<MadEndpoint> discovery =
+        options.discoverable ? open_discovery(options_for(device)) : std::nullopt;
 
     const Address address = datagrams.address();
     const EchoServer server = {address.qpn, address.qkey, messages.endpoint().address()};
     const ServeReport report = {port,
                                 to_string(address) + address_separator + to_string(server.messages),
                                 discovery.has_value()};
-    print(options.json ? to_json(report) : report.address + "\n");
 
     try {
-        answer_until(signals, datagrams, messages, discovery, server);
+        answer([&] { meanwhile(report); }, datagrams, messages, discovery, server);
     } catch (const Error &error) {
         if (error.code() != std::errc::no_such_device)
             throw;
         throw Error(ENODEV, fmt::format("{} is gone; serve again once 'udlink devices' lists it",
                                         port_name(port)));
     }
+}
+
+int serve(const ServeOptions &options)
+{
+    const sigset_t signals = block_interrupts();
+    serve_during(options, [&](const ServeReport &report) {
+        print(options.json ? to_json(report) : report.address + "\n");
+        int received;
+        sigwait(&signals, &received);
+    });
     return exit_ok;
 }
 

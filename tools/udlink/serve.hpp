@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #pragma once
 
+#include <functional>
+
 #include "command.hpp"
 
 namespace udlink::tool {
@@ -9,7 +11,8 @@ struct ServeOptions {
     std::string device;
     bool json = false;
     size_t max_size = 64 << 20;
-    std::vector<std::string> groups;
+    std::vector<std::string> groups{};
+    bool discoverable = true;
 };
 
 struct ServeReport {
@@ -18,6 +21,9 @@ struct ServeReport {
     bool discoverable;
 };
 
+// Threads answer for as long as the function runs.
+void serve_during(const ServeOptions &options,
+                  const std::function<void(const ServeReport &)> &meanwhile);
 [[nodiscard]] int serve(const ServeOptions &options);
 
 } // namespace udlink::tool

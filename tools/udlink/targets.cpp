@@ -28,10 +28,18 @@ bool is_group(const std::string &text)
            (inet_pton(AF_INET6, place.c_str(), &ipv6) == 1 && IN6_IS_ADDR_MULTICAST(&ipv6));
 }
 
+PacketEndpoint open_for_resolving(const std::string &device)
+{
+    const Options options = options_for(device);
+    if (find_port(options.device).flags & UDLINK_PORT_NO_UD)
+        return MadEndpoint(options);
+    return DatagramEndpoint(options);
+}
+
 class Resolver {
 public:
     Resolver(const std::string &device, double timeout)
-        : endpoint_(options_for(device)), port_(endpoint_.port()), timeout_(timeout)
+        : endpoint_(open_for_resolving(device)), port_(endpoint_.port()), timeout_(timeout)
     {
         require_active(port_);
     }
@@ -73,7 +81,7 @@ private:
         }
     }
 
-    DatagramEndpoint endpoint_;
+    PacketEndpoint endpoint_;
     PortInfo port_;
     double timeout_;
     std::optional<LidFinder> lids_;

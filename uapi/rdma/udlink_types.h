@@ -69,6 +69,12 @@ enum udlink_link_layer {
 #define UDLINK_PORT_ACTIVE	(1U << 0)
 #define UDLINK_PORT_HAS_QP0	(1U << 1)
 #define UDLINK_PORT_HAS_QP1	(1U << 2)
+/* The adapter has no UD QPs: it offers MADs on the shared QPs, and nothing else. */
+#define UDLINK_PORT_NO_UD	(1U << 3)
+/* Large messages go in packets too. */
+#define UDLINK_PORT_NO_RC	(1U << 4)
+/* InfiniBand, as a virtual function has it: every address needs a GID, but the manager's. */
+#define UDLINK_PORT_NEEDS_GRH	(1U << 5)
 
 struct udlink_port_info {
 	__u32 rail;		/* in: which of an endpoint's ports; 0 on a node */

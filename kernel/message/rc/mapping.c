@@ -13,6 +13,14 @@ static enum dma_data_direction udlink_piece_direction(const struct udlink_piece 
 	return piece->channel->reads ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
 }
 
+/* Where DMA bounces, a longer run of pages cannot be mapped at once. */
+static u32 udlink_longest_segment(struct ib_device *ibdev)
+{
+	size_t longest = ibdev->dma_device ? dma_max_mapping_size(ibdev->dma_device) : SIZE_MAX;
+
+	return min_t(size_t, longest, ib_dma_max_seg_size(ibdev));
+}
+
 static int udlink_mapping_map(struct udlink_piece *piece, u32 offset)
 {
 	struct udlink_mapping *mapping = udlink_mapping_of(piece);
@@ -20,7 +28,7 @@ static int udlink_mapping_map(struct udlink_piece *piece, u32 offset)
 	struct sg_table table;
 
 	if (sg_alloc_table_from_pages_segment(&table, mapping->pages, mapping->nr_pinned, offset,
-					      piece->length, ib_dma_max_seg_size(ibdev),
+					      piece->length, udlink_longest_segment(ibdev),
 					      GFP_KERNEL | __GFP_NOWARN))
 		return -ENOMEM;
 	if (ib_dma_map_sgtable_attrs(ibdev, &table, udlink_piece_direction(piece), DMA_ATTR_NO_WARN)) {
@@ -28,7 +36,8 @@ static int udlink_mapping_map(struct udlink_piece *piece, u32 offset)
 		return -EIO;
 	}
 	mapping->table = table;
-	return 0;
+	/* Bounce buffers may start anywhere in a page, and then make no region. */
+	return ib_map_mr_sg(mapping->mr, table.sgl, table.nents, NULL, PAGE_SIZE) == table.nents ? 0 : -EIO;
 }
 
 int udlink_verbs_pin(struct udlink_piece *piece)
@@ -63,14 +72,11 @@ void udlink_verbs_unpin(struct udlink_piece *piece)
 	mapping->nr_pinned = 0;
 }
 
-/* Gives the region the piece's pages and a new key, and fills in the request for that. */
-static int udlink_mapping_register(struct udlink_mapping *mapping, int access, struct ib_reg_wr *wr)
+/* Gives the region a new key, and fills in the request that makes it valid. */
+static void udlink_mapping_register(struct udlink_mapping *mapping, int access, struct ib_reg_wr *wr)
 {
 	struct ib_mr *mr = mapping->mr;
 
-	if (ib_map_mr_sg(mr, mapping->table.sgl, mapping->table.nents, NULL, PAGE_SIZE) !=
-	    mapping->table.nents)
-		return -EIO;
 	/* It would otherwise tell the peer a bus address, or on soft-RoCE a kernel one. */
 	mr->iova = offset_in_page(mr->iova);
 	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
@@ -82,7 +88,6 @@ static int udlink_mapping_register(struct udlink_mapping *mapping, int access, s
 		.access = access,
 	};
 	mapping->registered = true;
-	return 0;
 }
 
 static struct ib_send_wr udlink_mapping_invalidation(const struct udlink_mapping *mapping)
@@ -97,10 +102,8 @@ int udlink_verbs_expose(struct udlink_piece *piece, u64 *address, u32 *key)
 {
 	struct udlink_mapping *mapping = udlink_mapping_of(piece);
 	struct ib_reg_wr reg;
-	int err = udlink_mapping_register(mapping, IB_ACCESS_REMOTE_READ, &reg);
 
-	if (err)
-		return err;
+	udlink_mapping_register(mapping, IB_ACCESS_REMOTE_READ, &reg);
 	*address = mapping->mr->iova;
 	*key = mapping->mr->rkey;
 	return udlink_queues_post(piece->channel->verbs, &reg.wr, NULL);
@@ -126,10 +129,8 @@ int udlink_verbs_read(struct udlink_piece *piece, u64 address, u32 key)
 		.rkey = key,
 	};
 	struct ib_reg_wr reg;
-	int err = udlink_mapping_register(mapping, IB_ACCESS_LOCAL_WRITE, &reg);
 
-	if (err)
-		return err;
+	udlink_mapping_register(mapping, IB_ACCESS_LOCAL_WRITE, &reg);
 	sge.addr = mapping->mr->iova;
 	sge.lkey = mapping->mr->lkey;
 	invalidation.next = &reg.wr;

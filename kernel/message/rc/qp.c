@@ -11,20 +11,8 @@
 #define UDLINK_RC_RETRIES	7
 /* Seven would mean for ever. */
 #define UDLINK_RC_RNR_RETRIES	6
-/* RDMA READs under way: adapters count them in powers of two. */
-#define UDLINK_RC_READS		4
 
-static_assert(UDLINK_RC_READS >= UDLINK_WIRE_SLOTS);
-
-bool udlink_rc_supported(const struct udlink_port *port)
-{
-	const struct ib_device_attr *attr = &port->ibdev->attrs;
-
-	return attr->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS &&
-	       attr->max_fast_reg_page_list_len >= UDLINK_RC_PAGES &&
-	       attr->page_size_cap & PAGE_SIZE && attr->max_qp_rd_atom >= UDLINK_RC_READS &&
-	       attr->max_qp_init_rd_atom >= UDLINK_RC_READS;
-}
+static_assert(UDLINK_RC_READS >= UDLINK_WIRE_SLOTS && UDLINK_RC_PAGES > UDLINK_WIRE_PIECE / PAGE_SIZE);
 
 static void udlink_verbs_take_mac(struct udlink_verbs *verbs)
 {
@@ -108,7 +96,7 @@ int udlink_verbs_open(struct udlink_channel *channel)
 			return -EDQUOT;
 		udlink_verbs_resolve(host, verbs);
 	}
-	if (verbs->error)
+	if (verbs->error || !READ_ONCE(verbs->rail->port->has_rc))
 		return -ECONNREFUSED;
 	if (verbs->parked)
 		return -EAGAIN;
@@ -139,7 +127,8 @@ static void udlink_verbs_describe(const struct udlink_verbs *verbs, struct rdma_
 	if (!(addr->flags & UDLINK_ADDR_GRH))
 		return;
 	memcpy(dgid.raw, addr->gid, sizeof(dgid.raw));
-	rdma_ah_set_grh(attr, &dgid, 0, addr->gid_index, UDLINK_RC_HOP_LIMIT, addr->traffic_class);
+	rdma_ah_set_grh(attr, &dgid, addr->flow_label, addr->gid_index, UDLINK_RC_HOP_LIMIT,
+			addr->traffic_class);
 }
 
 static int udlink_verbs_move(struct udlink_verbs *verbs, struct ib_qp_attr *attr,

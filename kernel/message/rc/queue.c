@@ -108,7 +108,9 @@ static bool udlink_queues_full(const struct udlink_verbs *verbs)
 int udlink_queues_post(struct udlink_verbs *verbs, struct ib_send_wr *chain,
 		       const struct udlink_piece *finishes)
 {
+	const struct ib_send_wr *refused = NULL;
 	struct ib_send_wr *wr, *last = chain;
+	int err;
 
 	for (wr = chain; wr; wr = wr->next) {
 		if (udlink_queues_full(verbs))
@@ -122,7 +124,12 @@ int udlink_queues_post(struct udlink_verbs *verbs, struct ib_send_wr *chain,
 		last->send_flags |= IB_SEND_SIGNALED;
 		verbs->signalled = verbs->posted;
 	}
-	return ib_post_send(verbs->qp, chain, NULL);
+
+	err = ib_post_send(verbs->qp, chain, &refused);
+	/* hns claims the memory management extensions without this one. */
+	if (err == -EINVAL && refused && refused->opcode == IB_WR_LOCAL_INV)
+		WRITE_ONCE(verbs->rail->port->has_rc, false);
+	return err;
 }
 
 int udlink_verbs_notify(struct udlink_channel *channel, const struct udlink_wire_notice *notice)

@@ -210,8 +210,6 @@ void udlink_rc_set_most(struct udlink_rc *rc, u32 most);
 
 #include "port/port.h"
 
-/* A piece need not begin on a page. */
-#define UDLINK_RC_PAGES		(DIV_ROUND_UP(UDLINK_WIRE_PIECE, PAGE_SIZE) + 1)
 /* A piece takes five requests at most, and some that are done may not have said so. */
 #define UDLINK_RC_SEND_DEPTH	32
 /* A DONE and an ASK for each piece may be on their way. */
@@ -307,7 +305,6 @@ int __must_check udlink_mappings_create(struct udlink_verbs *verbs);
 void udlink_mappings_destroy(struct udlink_verbs *verbs);
 
 /* qp.c, for the host. */
-bool udlink_rc_supported(const struct udlink_port *port);
 #endif
 
 #endif

@@ -12,12 +12,14 @@ static int vhca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 
 	if (!(init->flags & RDMA_CREATE_AH_SLEEPABLE))
 		vhca_violation(port, "AH created without RDMA_CREATE_AH_SLEEPABLE");
-	if (init->ah_attr->type != RDMA_AH_ATTR_TYPE_IB)
+	if (init->ah_attr->type != (vhca_is_roce(port) ? RDMA_AH_ATTR_TYPE_ROCE : RDMA_AH_ATTR_TYPE_IB))
 		return -EINVAL;
 	if (vhca_verb_fails(port, VHCA_FAULT_CREATE_AH))
 		return -ENOMEM;
 
 	ah->attr = *init->ah_attr;
+	if (ah->attr.grh.sgid_attr)
+		ah->sgid = ah->attr.grh.sgid_attr->gid;
 	ah->attr.grh.sgid_attr = NULL;
 
 	spin_lock_irqsave(&port->lock, flags);

@@ -72,7 +72,7 @@ bool vhca_bridge_wants(const struct vhca_packet *packet)
 	const struct vhca_header *header = &packet->header;
 	bool query;
 
-	if (!vhca_qpn_is_special(header->dqpn) || header->length != VHCA_MAD_SIZE)
+	if (!vhca_qpn_is_special(header->dqpn) || header->length != VHCA_MAD_SIZE || header->is_roce)
 		return false;
 	query = hdr->method == IB_MGMT_METHOD_GET || hdr->method == IB_MGMT_METHOD_SET;
 	if (header->dqpn)

@@ -21,6 +21,7 @@ static int vhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	if (!cq->ring)
 		return -ENOMEM;
 	ibcq->cqe = attr->cqe;
+	cq->vector = attr->comp_vector;
 	INIT_LIST_HEAD(&cq->fired);
 	vhca_count(port, VHCA_LIVE_CQ);
 	return 0;
@@ -150,8 +151,8 @@ static int vhca_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 }
 
 /*
- * Completions that are already queued raise no interrupt. As in bnxt_re_req_notify_cq(),
- * a CQ that reports them is not armed.
+ * As a rule, completions that are already queued raise no interrupt. As in
+ * bnxt_re_req_notify_cq(), a CQ that reports them is not armed.
  */
 static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 {
@@ -164,8 +165,11 @@ static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify
 		return -EOPNOTSUPP;
 
 	spin_lock_irqsave(&port->lock, flags);
-	missed = notify & IB_CQ_REPORT_MISSED_EVENTS && cq->head != cq->tail;
+	missed = notify & IB_CQ_REPORT_MISSED_EVENTS && cq->head != cq->tail &&
+		 !port->profile->always_arms;
 	cq->armed |= !missed;
+	if (port->profile->always_arms && cq->head != cq->tail)
+		vhca_cq_fire(port, cq);
 	spin_unlock_irqrestore(&port->lock, flags);
 	return missed;
 }

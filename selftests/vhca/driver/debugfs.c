@@ -27,6 +27,7 @@ static const char *const vhca_counter_names[VHCA_COUNTERS] = {
 	[VHCA_LIVE_PD] = "live_pd",
 	[VHCA_LIVE_CQ] = "live_cq",
 	[VHCA_LIVE_QP] = "live_qp",
+	[VHCA_LIVE_MR] = "live_mr",
 	[VHCA_LIVE_AH] = "live_ah",
 	[VHCA_AH_CREATED] = "ah_created",
 	[VHCA_TX_PACKETS] = "tx_packets",
@@ -169,16 +170,29 @@ static int vhca_break_qp_set(void *port, u64 qpn)
 }
 DEFINE_DEBUGFS_ATTRIBUTE(vhca_break_qp_fops, NULL, vhca_break_qp_set, "%llu\n");
 
+static ssize_t vhca_profile_write(struct file *file, const char __user *buf, size_t size, loff_t *pos)
+{
+	char name[32] = {};
+	ssize_t taken = simple_write_to_buffer(name, sizeof(name) - 1, &(loff_t){ 0 }, buf, size);
+
+	return taken < 0 ? taken : vhca_set_profile(file->private_data, name) ?: size;
+}
+
+static const struct file_operations vhca_profile_fops = {
+	.owner = THIS_MODULE,
+	.open = simple_open,
+	.write = vhca_profile_write,
+};
+
 static ssize_t vhca_event_write(struct file *file, const char __user *buf, size_t size,
 				loff_t *pos)
 {
 	char name[32] = {};
+	ssize_t taken = simple_write_to_buffer(name, sizeof(name) - 1, &(loff_t){ 0 }, buf, size);
 	size_t i;
 
-	if (size >= sizeof(name))
-		return -EINVAL;
-	if (copy_from_user(name, buf, size))
-		return -EFAULT;
+	if (taken < 0)
+		return taken;
 	for (i = 0; i < ARRAY_SIZE(vhca_events); i++) {
 		if (sysfs_streq(name, vhca_events[i].name)) {
 			vhca_port_raise(file->private_data, vhca_events[i].type);
@@ -227,10 +241,11 @@ static int vhca_qps_show(struct seq_file *seq, void *unused)
 
 	spin_lock_irq(&port->lock);
 	xa_for_each(&port->qps, qpn, qp)
-		seq_printf(seq, "qpn=%lu state=%s qkey=%#x pkey_index=%u sends=%u/%u receives=%u/%u\n",
+		seq_printf(seq, "qpn=%lu state=%s qkey=%#x pkey_index=%u sends=%u/%u receives=%u/%u vector=%u\n",
 			   qpn, states[qp->state], qp->qkey, qp->pkey_index,
 			   qp->sq.posted - qp->sq.retired, qp->sq.depth,
-			   qp->rq.posted - qp->rq.executed, qp->rq.depth);
+			   qp->rq.posted - qp->rq.executed, qp->rq.depth,
+			   to_vhca_cq(qp->ibqp.recv_cq)->vector);
 	spin_unlock_irq(&port->lock);
 	return 0;
 }
@@ -284,6 +299,7 @@ static void vhca_debugfs_add_port(struct vhca_port *port)
 	debugfs_create_file_unsafe("seed", 0200, dir, port, &vhca_seed_fops);
 	debugfs_create_file_unsafe("break_qp", 0200, dir, port, &vhca_break_qp_fops);
 	debugfs_create_file("event", 0200, dir, port, &vhca_event_fops);
+	debugfs_create_file("profile", 0200, dir, port, &vhca_profile_fops);
 	debugfs_create_file("ahs", 0444, dir, port, &vhca_ahs_fops);
 	debugfs_create_file("qps", 0444, dir, port, &vhca_qps_fops);
 	vhca_debugfs_add_faults(port, debugfs_create_dir("faults", dir));

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The module, and plugging its adapters in and out. */
 #include <linux/module.h>
+#include <linux/platform_device.h>
 
 #include "vhca.h"
 
+#define VHCA_SMI_CAPS	(RDMA_CORE_CAP_IB_MAD | RDMA_CORE_CAP_IB_SMI)
+
 struct vhca_port vhca_ports[VHCA_ADAPTERS];
 EXPORT_SYMBOL_GPL(vhca_ports);
+
+/* What DMA is mapped for. It bounces if the kernel was started with swiotlb=force. */
+static struct platform_device *vhca_bus_device;
 
 static int vhca_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			     struct ib_udata *udata)
@@ -27,6 +33,14 @@ static int vhca_query_device(struct ib_device *ibdev, struct ib_device_attr *att
 		.max_ah = min_t(u32, READ_ONCE(port->knobs.max_ah), INT_MAX),
 		.max_pkeys = VHCA_PKEYS,
 	};
+	if (!port->profile->real)
+		return 0;
+
+	attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
+	attr->page_size_cap = PAGE_SIZE;
+	attr->max_fast_reg_page_list_len = VHCA_MAX_MR_PAGES;
+	attr->max_qp_rd_atom = VHCA_MAX_READS;
+	attr->max_qp_init_rd_atom = VHCA_MAX_READS;
 	return 0;
 }
 
@@ -52,32 +66,11 @@ static int vhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	return 0;
 }
 
-/* There are no MRs, but kernel clients skip a device that lacks these three calls. */
-static struct ib_mr *vhca_get_dma_mr(struct ib_pd *ibpd, int access)
-{
-	return ERR_PTR(-EOPNOTSUPP);
-}
-
-static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-				      int access, struct ib_udata *udata)
-{
-	return ERR_PTR(-EOPNOTSUPP);
-}
-
-static int vhca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
-{
-	return -EINVAL;
-}
-
 static const struct ib_device_ops vhca_device_ops = {
 	.owner = THIS_MODULE,
-	.driver_id = RDMA_DRIVER_UNKNOWN,
 	.alloc_pd = vhca_alloc_pd,
 	.dealloc_pd = vhca_dealloc_pd,
-	.dereg_mr = vhca_dereg_mr,
-	.get_dma_mr = vhca_get_dma_mr,
 	.query_device = vhca_query_device,
-	.reg_user_mr = vhca_reg_user_mr,
 	INIT_RDMA_OBJ_SIZE(ib_pd, vhca_pd, ibpd),
 };
 
@@ -93,6 +86,8 @@ static int vhca_describe(struct vhca_port *port, struct ib_device *ibdev)
 	ib_set_device_ops(ibdev, &vhca_cq_ops);
 	ib_set_device_ops(ibdev, &vhca_qp_ops);
 	ib_set_device_ops(ibdev, &vhca_mcast_ops);
+	ib_set_device_ops(ibdev, &vhca_mr_ops);
+	ibdev->ops.driver_id = port->profile->driver;
 
 	spin_lock_irq(&port->lock);
 	ibdev->node_guid = cpu_to_be64(port->state.node_guid);
@@ -102,22 +97,73 @@ static int vhca_describe(struct vhca_port *port, struct ib_device *ibdev)
 	return ibdev->node_guid ? 0 : -ENOLINK;
 }
 
-static int vhca_plug(struct vhca_port *port)
+/* Its addresses are the GIDs. No frame passes it. */
+static int vhca_attach_netdev(struct vhca_port *port, struct ib_device *ibdev)
 {
+	struct net_device *ndev;
+	char name[IFNAMSIZ];
+	int err;
+
+	snprintf(name, sizeof(name), "vhcaeth%u", port->index);
+	ndev = dev_get_by_name(&init_net, name);
+	if (!ndev)
+		return -ENODEV;
+	memcpy(port->mac, ndev->dev_addr, ETH_ALEN);
+	err = ib_device_set_netdev(ibdev, ndev, 1);
+	dev_put(ndev);
+	return err;
+}
+
+static struct vhca_dev *vhca_register(struct vhca_port *port, const char *kind, u32 core_caps)
+{
+	struct device *dma_device = port->profile->real ? &vhca_bus_device->dev : NULL;
 	struct vhca_dev *dev = ib_alloc_device(vhca_dev, ibdev);
 	char name[IB_DEVICE_NAME_MAX];
 	int err;
 
 	if (!dev)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	dev->port = port;
-	snprintf(name, sizeof(name), "vhca%u", port->index);
+	dev->core_caps = core_caps;
+#ifdef VHCA_HAVE_SMI_DEVICES
+	if (core_caps == VHCA_SMI_CAPS)
+		dev->ibdev.type = RDMA_DEVICE_TYPE_SMI;
+#endif
+	snprintf(name, sizeof(name), "%s%u", kind, port->index);
+
+	err = vhca_describe(port, &dev->ibdev);
+	if (!err && vhca_is_roce(port))
+		err = vhca_attach_netdev(port, &dev->ibdev);
+	err = err ?: ib_register_device(&dev->ibdev, name, dma_device);
+	if (!err)
+		return dev;
+	ib_dealloc_device(&dev->ibdev);
+	return ERR_PTR(err);
+}
+
+static void vhca_unregister(struct vhca_dev **dev)
+{
+	if (!*dev)
+		return;
+	ib_unregister_device(&(*dev)->ibdev);
+	ib_dealloc_device(&(*dev)->ibdev);
+	WRITE_ONCE(*dev, NULL);
+}
+
+static int vhca_plug(struct vhca_port *port)
+{
+	struct vhca_dev *dev;
 
 	vhca_port_set_event_target(port, NULL);
-	err = vhca_describe(port, &dev->ibdev) ?: ib_register_device(&dev->ibdev, name, NULL);
-	if (err) {
-		ib_dealloc_device(&dev->ibdev);
-		return err;
+	dev = port->profile->planes ? vhca_register(port, "smi", VHCA_SMI_CAPS) : NULL;
+	if (IS_ERR(dev))
+		return PTR_ERR(dev);
+	port->smi_dev = dev;
+
+	dev = vhca_register(port, "vhca", port->profile->core_caps);
+	if (IS_ERR(dev)) {
+		vhca_unregister(&port->smi_dev);
+		return PTR_ERR(dev);
 	}
 	vhca_port_set_event_target(port, &dev->ibdev);
 	WRITE_ONCE(port->dev, dev);
@@ -126,21 +172,36 @@ static int vhca_plug(struct vhca_port *port)
 
 static void vhca_unplug(struct vhca_port *port)
 {
-	struct ib_device *ibdev = &port->dev->ibdev;
 	enum vhca_counter live;
 
 	vhca_port_set_event_target(port, NULL);
 	WRITE_ONCE(port->removing, true);
 	vhca_kick(port);
-	ib_unregister_device(ibdev);
+	vhca_unregister(&port->smi_dev);
+	vhca_unregister(&port->dev);
 	WRITE_ONCE(port->removing, false);
 	vhca_port_change_capabilities(port, 0, U32_MAX);
 
 	for (live = VHCA_LIVE_PD; live <= VHCA_LIVE_AH; live++)
 		if (atomic64_read(&port->counters[live]))
 			vhca_violation(port, "objects outlived their device");
-	ib_dealloc_device(ibdev);
-	WRITE_ONCE(port->dev, NULL);
+}
+
+/* Replaces the adapter. */
+int vhca_set_profile(struct vhca_port *port, const char *name)
+{
+	const struct vhca_profile *profile = vhca_profile_find(name);
+	int err;
+
+	if (!profile)
+		return -EINVAL;
+	mutex_lock(&port->plug_mutex);
+	if (port->dev)
+		vhca_unplug(port);
+	WRITE_ONCE(port->profile, profile);
+	err = vhca_plug(port);
+	mutex_unlock(&port->plug_mutex);
+	return err;
 }
 
 int vhca_set_present(struct vhca_port *port, bool present)
@@ -159,6 +220,7 @@ int vhca_set_present(struct vhca_port *port, bool present)
 static int vhca_port_init(struct vhca_port *port)
 {
 	port->index = port - vhca_ports;
+	port->profile = vhca_profile_find(NULL);
 	port->knobs.max_ah = VHCA_DEFAULT_MAX_AH;
 	port->knobs.reorder_us = USEC_PER_MSEC;
 	port->state.state = IB_PORT_DOWN;
@@ -169,6 +231,7 @@ static int vhca_port_init(struct vhca_port *port)
 	mutex_init(&port->plug_mutex);
 	spin_lock_init(&port->lock);
 	xa_init_flags(&port->qps, XA_FLAGS_ALLOC);
+	xa_init_flags(&port->mrs, XA_FLAGS_ALLOC);
 	INIT_LIST_HEAD(&port->ahs);
 	INIT_LIST_HEAD(&port->attachments);
 	INIT_LIST_HEAD(&port->ready_qps);
@@ -186,13 +249,23 @@ static void vhca_ports_exit(void)
 	vhca_for_each_port(port) {
 		vhca_link_exit(port);
 		xa_destroy(&port->qps);
+		xa_destroy(&port->mrs);
 	}
+	platform_device_unregister(vhca_bus_device);
 }
 
 static int __init vhca_init(void)
 {
+	const struct platform_device_info bus = { .name = "vhca", .dma_mask = U64_MAX };
 	struct vhca_port *port;
 	int err = 0;
+
+	vhca_bus_device = platform_device_register_full(&bus);
+	if (IS_ERR(vhca_bus_device))
+		return PTR_ERR(vhca_bus_device);
+	dma_set_max_seg_size(&vhca_bus_device->dev, SZ_2G);
+	/* So that RC can be tried with bounce buffers too. */
+	dma_set_min_align_mask(&vhca_bus_device->dev, PAGE_SIZE - 1);
 
 	/* A port whose set-up failed is still fit for vhca_ports_exit(). */
 	vhca_for_each_port(port)

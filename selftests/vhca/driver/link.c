@@ -27,9 +27,12 @@ struct vhca_packet *vhca_packet_alloc(const struct vhca_header *header,
 
 static bool vhca_switch_offer(struct vhca_port *target, const struct vhca_packet *packet)
 {
+	const struct vhca_header *header = &packet->header;
 	bool taken;
 
-	if (!vhca_port_has_lid(target, packet->header.dlid))
+	if (header->is_roce != vhca_is_roce(target) ||
+	    (header->is_roce ? memcmp(header->dmac, target->mac, ETH_ALEN) :
+			       !vhca_port_has_lid(target, header->dlid)))
 		return false;
 	spin_lock(&target->lock);
 	taken = target->state.state != IB_PORT_DOWN;

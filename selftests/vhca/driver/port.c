@@ -27,15 +27,20 @@ bool vhca_port_has_lid(struct vhca_port *port, u16 lid)
 /* Events wait while the device is being registered. */
 static void vhca_port_dispatch(struct vhca_port *port, unsigned long events)
 {
-	struct ib_event event = { .device = port->event_target, .element.port_num = 1 };
+	struct ib_event event = { .element.port_num = 1 };
 	unsigned int type;
 
 	lockdep_assert_held(&port->lock);
 	port->pending_events |= events;
-	if (!event.device)
+	if (!port->event_target)
 		return;
 	for_each_set_bit(type, &port->pending_events, BITS_PER_LONG) {
 		event.event = type;
+		event.device = port->event_target;
+		ib_dispatch_event(&event);
+		if (!port->smi_dev)
+			continue;
+		event.device = &port->smi_dev->ibdev;
 		ib_dispatch_event(&event);
 	}
 	port->pending_events = 0;
@@ -153,6 +158,11 @@ static int vhca_query_port(struct ib_device *ibdev, u32 port_num, struct ib_port
 		.phys_state = port->link_down ? IB_PORT_PHYS_STATE_POLLING : state->phys_state,
 	};
 	spin_unlock_irq(&port->lock);
+	if (vhca_is_roce(port)) {
+		attr->gid_tbl_len = VHCA_ROCE_GIDS;
+		attr->lid = 0;
+		attr->sm_lid = 0;
+	}
 	return 0;
 }
 
@@ -199,10 +209,15 @@ static int vhca_get_port_immutable(struct ib_device *ibdev, u32 port_num,
 				   struct ib_port_immutable *immutable)
 {
 	immutable->pkey_tbl_len = VHCA_PKEYS;
-	immutable->gid_tbl_len = 1;
-	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_IB;
+	immutable->gid_tbl_len = vhca_is_roce(to_vhca_port(ibdev)) ? VHCA_ROCE_GIDS : 1;
+	immutable->core_cap_flags = container_of(ibdev, struct vhca_dev, ibdev)->core_caps;
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	return 0;
+}
+
+static enum rdma_link_layer vhca_get_link_layer(struct ib_device *ibdev, u32 port_num)
+{
+	return vhca_is_roce(to_vhca_port(ibdev)) ? IB_LINK_LAYER_ETHERNET : IB_LINK_LAYER_INFINIBAND;
 }
 
 /*
@@ -217,7 +232,8 @@ static int vhca_process_mad(struct ib_device *ibdev, int flags, u32 port_num,
 	const struct ib_mad_hdr *hdr = &in->mad_hdr;
 
 	might_sleep();
-	if (grh || (hdr->method != IB_MGMT_METHOD_GET && hdr->method != IB_MGMT_METHOD_SET) ||
+	if (grh || vhca_is_roce(to_vhca_port(ibdev)) ||
+	    (hdr->method != IB_MGMT_METHOD_GET && hdr->method != IB_MGMT_METHOD_SET) ||
 	    (wc && hdr->attr_id == IB_SMP_ATTR_SM_INFO) ||
 	    READ_ONCE(to_vhca_port(ibdev)->knobs.no_agent))
 		return IB_MAD_RESULT_SUCCESS;
@@ -229,6 +245,7 @@ static int vhca_process_mad(struct ib_device *ibdev, int flags, u32 port_num,
 }
 
 const struct ib_device_ops vhca_port_ops = {
+	.get_link_layer = vhca_get_link_layer,
 	.get_port_immutable = vhca_get_port_immutable,
 	.modify_port = vhca_modify_port,
 	.process_mad = vhca_process_mad,

@@ -3,14 +3,11 @@
 #include "vhca.h"
 
 /* Where the adapter may do DMA for @sge, or NULL for a protection error. */
-void *vhca_sge_address(const struct ib_sge *sge)
+void *vhca_sge_address(const struct vhca_port *port, const struct ib_sge *sge)
 {
-	u8 *start = (u8 *)(uintptr_t)sge->addr;
-
-	if (sge->lkey != VHCA_LKEY || !virt_addr_valid(start) ||
-	    (sge->length && !virt_addr_valid(start + sge->length - 1)))
+	if (sge->lkey != VHCA_LKEY || (sge->length && !vhca_dma_address(port, sge->addr + sge->length - 1)))
 		return NULL;
-	return start;
+	return vhca_dma_address(port, sge->addr);
 }
 
 /* One block holds the entries, then their SGEs, then their inline data. */
@@ -44,12 +41,18 @@ static int vhca_qp_publish(struct vhca_qp *qp, enum ib_qp_type type)
 {
 	struct vhca_port *port = qp->port;
 
-	if (type == IB_QPT_UD)
+	if (type == IB_QPT_UD || type == IB_QPT_RC)
 		return min(0, xa_alloc_cyclic(&port->qps, &qp->ibqp.qp_num, qp,
 					      XA_LIMIT(2, VHCA_MAX_QPN - 1),
 					      &port->next_qpn, GFP_KERNEL));
 	qp->ibqp.qp_num = type == IB_QPT_GSI;
 	return xa_insert(&port->qps, qp->ibqp.qp_num, qp, GFP_KERNEL);
+}
+
+static bool vhca_offers(const struct vhca_profile *profile, enum ib_qp_type type)
+{
+	return type == IB_QPT_SMI || type == IB_QPT_GSI || (type == IB_QPT_UD && !profile->no_ud) ||
+	       (type == IB_QPT_RC && profile->real);
 }
 
 static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
@@ -61,9 +64,7 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	int err;
 
 	might_sleep();
-	if (init->create_flags || init->srq ||
-	    (init->qp_type != IB_QPT_SMI && init->qp_type != IB_QPT_GSI &&
-	     init->qp_type != IB_QPT_UD))
+	if (init->create_flags || init->srq || !vhca_offers(port->profile, init->qp_type))
 		return -EOPNOTSUPP;
 	if (!init->send_cq || !init->recv_cq)
 		return -EINVAL;
@@ -171,6 +172,11 @@ static int vhca_qp_apply(struct vhca_qp *qp, const struct ib_qp_attr *attr, int 
 	    ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index >= VHCA_PKEYS) ||
 	    next == IB_QPS_SQD || !ib_modify_qp_is_ok(qp->state, next, qp->ibqp.qp_type, mask))
 		return -EINVAL;
+
+	if (qp->ibqp.qp_type == IB_QPT_RC && vhca_rc_configure(qp, attr, mask))
+		return -EINVAL;
+	if (next == IB_QPS_RESET && qp->state != IB_QPS_RESET && qp->port->profile->stays_in_error)
+		next = IB_QPS_ERR;
 
 	if (mask & IB_QP_QKEY)
 		qp->qkey = attr->qkey;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The receive queue, and the checks that a packet passes on its way there. */
+#include <net/ip.h>
+#include <net/ipv6.h>
+
 #include "vhca.h"
 
 #define VHCA_PKEY_FULL		BIT(15)
@@ -105,9 +108,18 @@ static int vhca_recv_pkey_index(const struct vhca_qp *qp, u16 pkey)
 	return -ENOENT;
 }
 
-static bool vhca_recv_gid_matches(const struct vhca_port_state *state, const struct vhca_grh *grh)
+static bool vhca_recv_gid_matches(const struct vhca_port *port, const struct vhca_header *header)
 {
-	return be64_to_cpu(grh->dgid[1]) == state->port_guid &&
+	const struct vhca_port_state *state = &port->state;
+	const struct vhca_grh *grh = &header->grh;
+	u64 guid = be64_to_cpu(grh->dgid[1]);
+
+	/* A virtual function shares its LID, so only a GID finds it. */
+	if (!header->has_grh)
+		return !(port->profile->core_caps & RDMA_CORE_CAP_IB_GRH_REQUIRED) || !header->dqpn;
+	if (header->is_roce || header->dqpn == IB_MULTICAST_QPN)
+		return true;
+	return (guid == state->port_guid || (guid == IB_SA_WELL_KNOWN_GUID && state->lid == state->sm_lid)) &&
 	       (be64_to_cpu(grh->dgid[0]) == state->subnet_prefix ||
 		be64_to_cpu(grh->dgid[0]) == VHCA_LINK_LOCAL_PREFIX);
 }
@@ -121,10 +133,9 @@ static enum vhca_counter vhca_recv_check(struct vhca_port *port, const struct vh
 	if (header->length > ib_mtu_enum_to_int(port->config.mtu) ||
 	    (vhca_qpn_is_special(header->dqpn) && header->length != VHCA_MAD_SIZE))
 		return VHCA_RX_BAD_LENGTH;
-	if (header->has_grh && header->dqpn != IB_MULTICAST_QPN &&
-	    !vhca_recv_gid_matches(&port->state, &header->grh))
+	if (!vhca_recv_gid_matches(port, header))
 		return VHCA_RX_BAD_GID;
-	if (!qp)
+	if (!qp || qp->ibqp.qp_type == IB_QPT_RC)
 		return VHCA_RX_NO_QP;
 	if (vhca_recv_pkey_index(qp, header->pkey) < 0)
 		return VHCA_RX_BAD_PKEY;
@@ -135,13 +146,13 @@ static enum vhca_counter vhca_recv_check(struct vhca_port *port, const struct vh
 	return VHCA_RX_PACKETS;
 }
 
-static enum ib_wc_status vhca_recv_scatter(const struct vhca_wqe *wqe, u32 offset,
-					   const void *data, u32 length)
+static enum ib_wc_status vhca_recv_scatter(struct vhca_qp *qp, u32 offset, const void *data, u32 length)
 {
+	const struct vhca_wqe *wqe = vhca_queue_at(&qp->rq, qp->rq.executed);
 	const struct ib_sge *sge;
 
 	for (sge = wqe->sges; length && sge < wqe->sges + wqe->num_sge; sge++) {
-		void *target = vhca_sge_address(sge);
+		void *target = vhca_sge_address(qp->port, sge);
 		u32 piece;
 
 		if (!target)
@@ -159,15 +170,53 @@ static enum ib_wc_status vhca_recv_scatter(const struct vhca_wqe *wqe, u32 offse
 	return length ? IB_WC_LOC_LEN_ERR : IB_WC_SUCCESS;
 }
 
+static bool vhca_is_ipv4(const struct vhca_header *header)
+{
+	return header->is_roce && ipv6_addr_v4mapped((const struct in6_addr *)header->grh.dgid);
+}
+
+/* An IPv4 header takes the end of the GRH's place. */
+static void vhca_recv_write_ipv4(union rdma_network_hdr *place, const struct vhca_grh *grh)
+{
+	*place = (union rdma_network_hdr){ .roce4grh = {
+		.version = 4,
+		.ihl = sizeof(struct iphdr) / 4,
+		.ttl = grh->hop_limit,
+		.protocol = IPPROTO_UDP,
+	} };
+	place->roce4grh.saddr = ((const __be32 *)grh->sgid)[3];
+	place->roce4grh.daddr = ((const __be32 *)grh->dgid)[3];
+	ip_send_check(&place->roce4grh);
+}
+
 static enum ib_wc_status vhca_recv_place(struct vhca_qp *qp, const struct vhca_packet *packet)
 {
-	const struct vhca_wqe *wqe = vhca_queue_at(&qp->rq, qp->rq.executed);
-	struct vhca_grh grh = packet->header.grh;
+	const struct vhca_header *header = &packet->header;
+	union rdma_network_hdr place;
 
-	if (!packet->header.has_grh)
-		memset(&grh, VHCA_GRH_POISON, sizeof(grh));
-	return vhca_recv_scatter(wqe, 0, &grh, sizeof(grh)) ?:
-	       vhca_recv_scatter(wqe, sizeof(grh), packet->payload, packet->header.length);
+	if (!header->has_grh)
+		memset(&place, VHCA_GRH_POISON, sizeof(place));
+	else if (vhca_is_ipv4(header))
+		vhca_recv_write_ipv4(&place, &header->grh);
+	else
+		memcpy(&place, &header->grh, sizeof(place));
+	return vhca_recv_scatter(qp, 0, &place, sizeof(place)) ?:
+	       vhca_recv_scatter(qp, sizeof(place), packet->payload, header->length);
+}
+
+/* On an RC QP. Returns the sender's status. */
+enum ib_wc_status vhca_recv_message(struct vhca_qp *qp, const void *data, u32 length)
+{
+	struct vhca_cqe cqe = { .wc.opcode = IB_WC_RECV, .wc.byte_len = length };
+
+	if (qp->rq.executed == qp->rq.posted)
+		return IB_WC_RNR_RETRY_EXC_ERR;
+	cqe.wc.status = vhca_recv_scatter(qp, 0, data, length);
+	vhca_recv_complete(qp, &cqe);
+	if (!cqe.wc.status)
+		return IB_WC_SUCCESS;
+	vhca_qp_enter_error(qp);
+	return IB_WC_REM_INV_REQ_ERR;
 }
 
 static void vhca_recv_succeed(struct vhca_qp *qp, const struct vhca_header *header)
@@ -185,6 +234,12 @@ static void vhca_recv_succeed(struct vhca_qp *qp, const struct vhca_header *head
 		.wc.port_num = 1,
 	};
 
+	if (qp->port->profile->grh_flag_on_qp1 && qp->ibqp.qp_type != IB_QPT_GSI) {
+		cqe.wc.wc_flags &= ~IB_WC_GRH;
+	} else if (header->is_roce) {
+		cqe.wc.wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
+		cqe.wc.network_hdr_type = vhca_is_ipv4(header) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
+	}
 	/* The index is defined for QP1 alone. */
 	if (qp->ibqp.qp_type == IB_QPT_GSI)
 		cqe.wc.pkey_index = vhca_recv_pkey_index(qp, header->pkey);

@@ -7,7 +7,7 @@
 
 #define VHCA_QKEY_FROM_QP	BIT(31)
 
-static void vhca_send_complete(struct vhca_qp *qp, enum ib_wc_status status)
+void vhca_send_complete(struct vhca_qp *qp, enum ib_wc_status status)
 {
 	const struct vhca_wqe *wqe = vhca_queue_at(&qp->sq, qp->sq.executed);
 	const struct vhca_cqe cqe = {
@@ -75,23 +75,12 @@ static int vhca_wqe_copy_inline(struct vhca_wqe *wqe, const struct ib_send_wr *w
 	return 0;
 }
 
-static int vhca_send_enqueue(struct vhca_qp *qp, const struct ib_send_wr *wr)
+static int vhca_ud_accept(struct vhca_qp *qp, struct vhca_wqe *wqe, const struct ib_send_wr *wr)
 {
-	struct vhca_wqe *wqe = vhca_queue_at(&qp->sq, qp->sq.posted);
 	const struct ib_ud_wr *ud = ud_wr(wr);
 
-	if (qp->state < IB_QPS_RTS || (u32)wr->num_sge > qp->sq.max_sge ||
-	    (wr->opcode != IB_WR_SEND && wr->opcode != IB_WR_SEND_WITH_IMM) || !ud->ah)
+	if ((wr->opcode != IB_WR_SEND && wr->opcode != IB_WR_SEND_WITH_IMM) || !ud->ah)
 		return -EINVAL;
-	if (qp->sq.posted - qp->sq.retired >= qp->sq.depth)
-		return -ENOMEM;
-	if ((wr->send_flags & IB_SEND_INLINE) && vhca_wqe_copy_inline(wqe, wr, qp->sq.max_inline))
-		return -ENOMEM;
-
-	wqe->wr_id = wr->wr_id;
-	wqe->num_sge = wr->num_sge;
-	memcpy(wqe->sges, wr->sg_list, wr->num_sge * sizeof(*wqe->sges));
-	wqe->flags = wr->send_flags;
 	wqe->remote_qpn = ud->remote_qpn & VHCA_MAX_QPN;
 	wqe->remote_qkey = ud->remote_qkey;
 	wqe->pkey_index = ud->pkey_index;
@@ -102,6 +91,27 @@ static int vhca_send_enqueue(struct vhca_qp *qp, const struct ib_send_wr *wr)
 		wqe->ah = to_vhca_ah(ud->ah);
 		wqe->ah->sends++;
 	}
+	return 0;
+}
+
+static int vhca_send_enqueue(struct vhca_qp *qp, const struct ib_send_wr *wr)
+{
+	struct vhca_wqe *wqe = vhca_queue_at(&qp->sq, qp->sq.posted);
+
+	if (qp->state < IB_QPS_RTS || (u32)wr->num_sge > qp->sq.max_sge)
+		return -EINVAL;
+	if (qp->sq.posted - qp->sq.retired >= qp->sq.depth)
+		return -ENOMEM;
+	if ((wr->send_flags & IB_SEND_INLINE) && vhca_wqe_copy_inline(wqe, wr, qp->sq.max_inline))
+		return -ENOMEM;
+	if (qp->ibqp.qp_type == IB_QPT_RC ? vhca_rc_accept(qp, wqe, wr) : vhca_ud_accept(qp, wqe, wr))
+		return -EINVAL;
+
+	wqe->wr_id = wr->wr_id;
+	wqe->opcode = wr->opcode;
+	wqe->num_sge = wr->num_sge;
+	memcpy(wqe->sges, wr->sg_list, wr->num_sge * sizeof(*wqe->sges));
+	wqe->flags = wr->send_flags;
 	qp->sq.posted++;
 	return 0;
 }
@@ -132,9 +142,9 @@ int vhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	return err;
 }
 
-static enum ib_wc_status vhca_send_gather(const struct vhca_wqe *wqe, u32 mtu,
-					  struct vhca_packet *packet)
+enum ib_wc_status vhca_send_gather(const struct vhca_qp *qp, u32 mtu, struct vhca_packet *packet)
 {
+	const struct vhca_wqe *wqe = &qp->sq.ring[qp->sq.executed & qp->sq.mask];
 	u32 i, length = 0;
 
 	if (wqe->flags & IB_SEND_INLINE) {
@@ -144,7 +154,7 @@ static enum ib_wc_status vhca_send_gather(const struct vhca_wqe *wqe, u32 mtu,
 	}
 	for (i = 0; i < wqe->num_sge; i++) {
 		const struct ib_sge *sge = &wqe->sges[i];
-		const void *source = vhca_sge_address(sge);
+		const void *source = vhca_sge_address(qp->port, sge);
 
 		/* To mlx5, a length of zero means 2 GiB. */
 		if (!sge->length || sge->length > mtu - length)
@@ -199,7 +209,23 @@ static enum ib_wc_status vhca_send_address(const struct vhca_qp *qp, const struc
 	header->has_grh = !!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH);
 	if (header->has_grh)
 		vhca_send_fill_grh(state, rdma_ah_read_grh(attr), header);
+	header->is_roce = vhca_is_roce(qp->port);
+	if (header->is_roce) {
+		header->slid = 0;
+		header->grh.next_header = IPPROTO_UDP;
+		memcpy(header->grh.sgid, &wqe->ah->sgid, sizeof(header->grh.sgid));
+		memcpy(header->dmac, attr->roce.dmac, ETH_ALEN);
+	}
 	return IB_WC_SUCCESS;
+}
+
+/* The next QP has its turn. */
+void vhca_send_yield(struct vhca_qp *qp)
+{
+	if (qp->sq.executed == qp->sq.posted)
+		list_del_init(&qp->ready);
+	else
+		list_move_tail(&qp->ready, &qp->port->ready_qps);
 }
 
 /* Executes one send of the QP whose turn it is. Returns true if it filled @packet. */
@@ -210,7 +236,11 @@ bool vhca_send_execute(struct vhca_port *port, struct vhca_packet *packet)
 	enum ib_wc_status status;
 
 	lockdep_assert_held(&port->lock);
-	status = vhca_send_gather(wqe, ib_mtu_enum_to_int(port->config.mtu), packet);
+	if (qp->ibqp.qp_type == IB_QPT_RC) {
+		vhca_rc_execute(qp, packet);
+		return false;
+	}
+	status = vhca_send_gather(qp, ib_mtu_enum_to_int(port->config.mtu), packet);
 	if (status == IB_WC_SUCCESS)
 		status = vhca_send_address(qp, wqe, &packet->header);
 	if (status == IB_WC_SUCCESS &&
@@ -222,11 +252,10 @@ bool vhca_send_execute(struct vhca_port *port, struct vhca_packet *packet)
 		vhca_count(port, VHCA_TX_ERRORS);
 		qp->state = IB_QPS_SQE;
 		vhca_send_flush(qp);
+		if (port->profile->stays_in_error)
+			vhca_qp_enter_error(qp);
 		return false;
 	}
-	if (qp->sq.executed == qp->sq.posted)
-		list_del_init(&qp->ready);
-	else
-		list_move_tail(&qp->ready, &port->ready_qps);
+	vhca_send_yield(qp);
 	return true;
 }

@@ -31,6 +31,9 @@
 #define VHCA_MAX_QPN		0xffffff
 #define VHCA_DEFAULT_MAX_AH	65536
 #define VHCA_LKEY		0x1e7
+#define VHCA_MAX_MR_PAGES	512
+#define VHCA_MAX_READS		16
+#define VHCA_ROCE_GIDS		16
 /* Packets that may wait in a delay line, for the bridge, or from the bridge. */
 #define VHCA_MAX_QUEUED		32768
 
@@ -62,6 +65,7 @@ enum vhca_counter {
 	VHCA_LIVE_PD,
 	VHCA_LIVE_CQ,
 	VHCA_LIVE_QP,
+	VHCA_LIVE_MR,
 	VHCA_LIVE_AH,
 	VHCA_AH_CREATED,
 	VHCA_TX_PACKETS,
@@ -98,6 +102,20 @@ struct vhca_knobs {
 	struct vhca_fault faults[VHCA_FAULTS];
 };
 
+/* How an adapter differs from the plain one. profile.c says where each is from. */
+struct vhca_profile {
+	const char *name;
+	enum rdma_driver_id driver;
+	u32 core_caps;
+	bool real;		/* it does DMA, and has RC */
+	bool planes;		/* QP0 is on a device of its own */
+	bool always_arms;	/* and reports no missed completion */
+	bool grh_flag_on_qp1;	/* and on no other */
+	bool stays_in_error;
+	bool no_invalidate;
+	bool no_ud;
+};
+
 struct vhca_packet {
 	union {
 		struct timerqueue_node due;	/* in a delay line */
@@ -112,8 +130,11 @@ struct vhca_port {
 	struct vhca_knobs knobs;
 	atomic64_t counters[VHCA_COUNTERS];
 
-	struct mutex plug_mutex;	/* for dev */
+	struct mutex plug_mutex;	/* for this group, which is constant while plugged */
 	struct vhca_dev *dev;
+	struct vhca_dev *smi_dev;
+	const struct vhca_profile *profile;
+	u8 mac[ETH_ALEN];
 
 	spinlock_t engine_lock;		/* for this group and for handler calls */
 	struct irq_work doorbell;
@@ -132,6 +153,7 @@ struct vhca_port {
 	unsigned long pending_events;
 	struct rnd_state random;
 	struct xarray qps;
+	struct xarray mrs;
 	u32 next_qpn;
 	struct list_head ahs;
 	struct list_head attachments;
@@ -144,6 +166,7 @@ struct vhca_port {
 struct vhca_dev {
 	struct ib_device ibdev;
 	struct vhca_port *port;
+	u32 core_caps;
 };
 
 struct vhca_pd {
@@ -154,7 +177,22 @@ struct vhca_ah {
 	struct ib_ah ibah;
 	struct list_head link;
 	struct rdma_ah_attr attr;
+	union ib_gid sgid;
 	unsigned int sends;	/* posted, and not yet known to be complete */
+};
+
+struct vhca_mr {
+	struct ib_mr ibmr;
+	u32 max_pages;
+	u32 nr_mapped;
+	/* As of the last registration that was executed. */
+	bool valid;
+	u32 key;
+	int access;
+	u64 iova;
+	u64 length;
+	u64 *pages;
+	u64 mapped[];		/* for the next one; then the room for pages */
 };
 
 struct vhca_cqe {
@@ -169,6 +207,7 @@ struct vhca_cq {
 	u32 mask;
 	u32 head;
 	u32 tail;
+	u32 vector;
 	bool armed;
 	bool overran;
 	struct list_head fired;
@@ -188,6 +227,12 @@ struct vhca_wqe {
 	u16 pkey_index;
 	bool has_imm;
 	__be32 imm;
+	/* RC only. */
+	enum ib_wr_opcode opcode;
+	u64 remote_addr;
+	u32 key;
+	int access;
+	u32 done;		/* bytes of a READ */
 };
 
 /* Free-running indices: retired <= executed <= posted. */
@@ -202,6 +247,15 @@ struct vhca_queue {
 	u32 retired;		/* a send keeps its slot until it is polled */
 };
 
+struct vhca_connection {
+	struct rdma_ah_attr path;
+	enum ib_mtu mtu;
+	u32 qpn;
+	u32 send_psn;
+	u32 recv_psn;
+	int access;
+};
+
 struct vhca_qp {
 	struct ib_qp ibqp;
 	struct vhca_port *port;
@@ -212,6 +266,7 @@ struct vhca_qp {
 	struct vhca_queue sq;
 	struct vhca_queue rq;
 	struct list_head ready;
+	struct vhca_connection connection;
 };
 
 extern struct vhca_port vhca_ports[VHCA_ADAPTERS];
@@ -242,6 +297,19 @@ static inline struct vhca_qp *to_vhca_qp(struct ib_qp *ibqp)
 static inline struct vhca_wqe *vhca_queue_at(struct vhca_queue *queue, u32 index)
 {
 	return &queue->ring[index & queue->mask];
+}
+
+static inline bool vhca_is_roce(const struct vhca_port *port)
+{
+	return port->profile->core_caps & RDMA_CORE_CAP_PROT_ROCE_UDP_ENCAP;
+}
+
+/* The guest has no IOMMU, so a bus address is a physical one. NULL if it is none. */
+static inline void *vhca_dma_address(const struct vhca_port *port, u64 address)
+{
+	void *memory = port->profile->real ? phys_to_virt(address) : (void *)(uintptr_t)address;
+
+	return virt_addr_valid(memory) ? memory : NULL;
 }
 
 static inline bool vhca_qpn_is_special(u32 qpn)
@@ -288,6 +356,7 @@ void vhca_debugfs_exit(void);
 
 /* device.c */
 int vhca_set_present(struct vhca_port *port, bool present);
+int vhca_set_profile(struct vhca_port *port, const char *name);
 
 /* fault.c */
 bool vhca_packet_fault_fires(struct vhca_port *port, const struct vhca_header *header,
@@ -308,6 +377,12 @@ void vhca_link_inject(struct vhca_port *port, struct vhca_packet *packet);
 extern const struct ib_device_ops vhca_mcast_ops;
 void vhca_mcast_deliver(struct vhca_port *port, const struct vhca_packet *packet);
 
+/* mr.c */
+extern const struct ib_device_ops vhca_mr_ops;
+enum ib_wc_status vhca_mr_register(struct vhca_qp *qp, const struct vhca_wqe *wqe);
+enum ib_wc_status vhca_mr_invalidate(struct vhca_qp *qp, u32 key);
+bool vhca_mr_copy(struct vhca_qp *qp, const struct ib_sge *part, int access, void *buffer);
+
 /* port.c */
 extern const struct ib_device_ops vhca_port_ops;
 enum ib_port_state vhca_port_logical_state(struct vhca_port *port);
@@ -320,13 +395,22 @@ void vhca_port_change_capabilities(struct vhca_port *port, u32 set, u32 clear);
 void vhca_port_raise(struct vhca_port *port, enum ib_event_type type);
 void vhca_port_set_event_target(struct vhca_port *port, struct ib_device *ibdev);
 
+/* profile.c. NULL names the plain adapter. */
+const struct vhca_profile *vhca_profile_find(const char *name);
+
 /* qp.c */
 extern const struct ib_device_ops vhca_qp_ops;
-void *vhca_sge_address(const struct ib_sge *sge);
+void *vhca_sge_address(const struct vhca_port *port, const struct ib_sge *sge);
 int vhca_qp_break(struct vhca_port *port, u32 qpn);
 void vhca_qp_enter_error(struct vhca_qp *qp);
 
+/* rc.c */
+int vhca_rc_configure(struct vhca_qp *qp, const struct ib_qp_attr *attr, int mask);
+int vhca_rc_accept(struct vhca_qp *qp, struct vhca_wqe *wqe, const struct ib_send_wr *wr);
+void vhca_rc_execute(struct vhca_qp *qp, struct vhca_packet *scratch);
+
 /* recv.c */
+enum ib_wc_status vhca_recv_message(struct vhca_qp *qp, const void *data, u32 length);
 int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		   const struct ib_recv_wr **bad_wr);
 void vhca_recv_flush(struct vhca_qp *qp);
@@ -341,6 +425,9 @@ static inline void vhca_recv_packet(struct vhca_port *port, const struct vhca_pa
 /* send.c */
 int vhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		   const struct ib_send_wr **bad_wr);
+enum ib_wc_status vhca_send_gather(const struct vhca_qp *qp, u32 mtu, struct vhca_packet *packet);
+void vhca_send_complete(struct vhca_qp *qp, enum ib_wc_status status);
+void vhca_send_yield(struct vhca_qp *qp);
 void vhca_send_flush(struct vhca_qp *qp);
 void vhca_send_retire(struct vhca_qp *qp, u32 end);
 void vhca_send_forget_ah(struct vhca_qp *qp, const struct vhca_ah *ah);
