@@ -3,7 +3,7 @@
 #include "host_list.hpp"
 #include "names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <random>

@@ -5,7 +5,7 @@
 #include "sweep/judge/judge.hpp"
 #include "sweep/table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <random>

@@ -2,7 +2,7 @@
 // Each row is a run of pings, with no pause between them.
 #include "bench.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "json.hpp"
 #include "rounds.hpp"

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <ctime>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "text.hpp"
 

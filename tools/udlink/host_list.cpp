@@ -8,7 +8,7 @@
 #include <set>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace udlink::tool {
 namespace {

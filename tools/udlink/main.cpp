@@ -4,7 +4,7 @@
 #include <functional>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "bench.hpp"
 #include "check.hpp"

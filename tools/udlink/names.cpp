@@ -6,7 +6,7 @@
 #include <set>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "host_list.hpp"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "ping.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "host_list.hpp"
 #include "json.hpp"

@@ -2,7 +2,7 @@
 #include "targets.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "echo.hpp"
 #include "lid_finder.hpp"

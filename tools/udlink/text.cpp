@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace udlink::tool {
 namespace {

@@ -7,7 +7,7 @@
 #include "plan_files.hpp"
 #include "sweep/table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

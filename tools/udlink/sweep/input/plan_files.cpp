@@ -6,7 +6,7 @@
 #include "saved_sweep.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

@@ -7,7 +7,7 @@
 #include "judgements.hpp"
 #include "plan_match.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -9,7 +9,7 @@
 #include "names.hpp"
 #include "sweep/layers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
