@@ -225,6 +225,7 @@ struct udlink_ep {
 	struct mutex lock;		/* protects all down to the timer */
 	u64 now;			/* ktime_get_ns() as the round began */
 	u64 progress_at;		/* the service's deadline */
+	u8 empty_polls;
 	u64 polled_until;		/* the owner is expected back before this */
 	struct udlink_qp *only_qp;	/* if it has one rail, while DEFERRED and nothing is pending */
 	u32 pending;			/* enum udlink_ep_pending */
@@ -347,6 +348,8 @@ static inline bool udlink_ep_more(const struct udlink_ep *ep)
  */
 bool __must_check udlink_ep_begin_visit(struct udlink_ep *ep, u64 now);
 void udlink_ep_end_visit(struct udlink_ep *ep);
+/* Drops the lock for a while. */
+void udlink_ep_give_way(struct udlink_ep *ep);
 
 /* Completions. */
 
@@ -426,6 +429,20 @@ struct udlink_op *udlink_op_alloc_unlocked(struct udlink_ep *ep);
 void udlink_op_adopt(struct udlink_op *op);
 /* Without a completion. */
 void udlink_op_free(struct udlink_op *op);
+void udlink_op_release(struct udlink_ep *ep, struct udlink_op *op);
+
+/* udlink_op_free(), for the straight path. */
+static __always_inline void udlink_op_put(struct udlink_ep *ep, struct udlink_op *op)
+{
+	if (!hlist_unhashed(&op->by_user_data))
+		__hlist_del(&op->by_user_data);
+	ep->held[op->kind]--;
+	if (op->needs_release)
+		udlink_op_release(ep, op);
+	else
+		udlink_freelist_put(&ep->free_ops, op);
+}
+
 /* Counts @op against another bound, or returns -EAGAIN. UDLINK_KIND_UNBOUND cannot fail. */
 int udlink_op_admit(struct udlink_op *op, enum udlink_op_kind kind);
 

@@ -40,21 +40,10 @@ void udlink_op_adopt(struct udlink_op *op)
 	op->ep->held[op->kind]++;
 }
 
-static noinline void udlink_op_release(struct udlink_ep *ep, struct udlink_op *op)
+noinline void udlink_op_release(struct udlink_ep *ep, struct udlink_op *op)
 {
 	ep->ops->release(op);
 	udlink_freelist_put(&ep->free_ops, op);
-}
-
-static __always_inline void udlink_op_put(struct udlink_ep *ep, struct udlink_op *op)
-{
-	if (!hlist_unhashed(&op->by_user_data))
-		__hlist_del(&op->by_user_data);
-	ep->held[op->kind]--;
-	if (op->needs_release)
-		udlink_op_release(ep, op);
-	else
-		udlink_freelist_put(&ep->free_ops, op);
 }
 
 void udlink_op_free(struct udlink_op *op)

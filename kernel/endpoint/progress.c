@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* An endpoint's rounds, and what is left behind to ask for the next one. */
+#include <linux/sched/stat.h>
+
 #include "compat/compat.h"
 #include "endpoint/endpoint.h"
 
@@ -10,6 +12,8 @@
 #define UDLINK_LAST_SENDS_NS	NSEC_PER_MSEC
 /* Enough to outlast an empty poll, which is what holds a receiver's lock most often. */
 #define UDLINK_VISIT_TRIES	16
+/* Empty polls after which the caller gives way, as a wait does. */
+#define UDLINK_POLLS_IN_A_TURN	16
 
 #define UDLINK_EP_NEWS		(BIT(UDLINK_EP_KICKED) | BIT(UDLINK_EP_NUDGED))
 
@@ -469,6 +473,22 @@ long udlink_ep_poll(struct udlink_ep *ep, bool polling)
 	return err;
 }
 
+/*
+ * What a poller waits for may be the very task that wants its CPU: the peer, or a
+ * worker of ib_mad or of a software driver. The scheduler cannot know that, and
+ * would let the poller use up its slice first.
+ */
+void udlink_ep_give_way(struct udlink_ep *ep)
+	__must_hold(&ep->lock)
+{
+	mutex_unlock(&ep->lock);
+	if (single_task_running())
+		cond_resched();
+	else
+		yield();
+	mutex_lock(&ep->lock);
+}
+
 /* @begun: the round lacks only its end. */
 static noinline int udlink_ep_poll_slowly(struct udlink_ep *ep, bool begun)
 	__must_hold(&ep->lock)
@@ -491,26 +511,31 @@ static noinline int udlink_ep_poll_slowly(struct udlink_ep *ep, bool begun)
  */
 long udlink_ep_poll_again(struct udlink_ep *ep)
 {
+	struct udlink_qp *qp;
 	unsigned int found;
 	int err = 0;
 
 	udlink_ep_begin_call(ep);
-	if (unlikely(READ_ONCE(ep->bits) != BIT(UDLINK_EP_DEFERRED) || ep->pending || !ep->only_qp)) {
+	qp = ep->only_qp;
+	if (unlikely(READ_ONCE(ep->bits) != BIT(UDLINK_EP_DEFERRED) || ep->pending || !qp)) {
 		err = udlink_ep_poll_slowly(ep, false);
 		goto unlock;
 	}
 
 	ep->now = ktime_get_ns();
-	found = udlink_ep_take_turns(ep, ep->only_qp, 0);
+	found = udlink_ep_take_turns(ep, qp, 0);
 	if (unlikely(udlink_ep_has_chores(ep))) {
 		err = udlink_ep_poll_slowly(ep, true);
 		goto unlock;
 	}
-	if ((found || ep->rings.cq_tail != ep->rings.cq_published) &&
-	    udlink_ep_publish_indices(ep, true))
-		udlink_ep_wake_watchers(ep);
 	ep->polled_until = ep->now + UDLINK_DEFER_NS;
 	atomic64_set(&ep->deadline, ep->polled_until);
+	if (found || ep->rings.cq_tail != ep->rings.cq_published) {
+		if (udlink_ep_publish_indices(ep, true))
+			udlink_ep_wake_watchers(ep);
+	} else if (unlikely(!(++ep->empty_polls % UDLINK_POLLS_IN_A_TURN))) {
+		udlink_ep_give_way(ep);
+	}
 unlock:
 	mutex_unlock(&ep->lock);
 	udlink_ep_leave(ep);

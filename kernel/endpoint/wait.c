@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The owner's calls that run rounds until something has happened. */
 #include <linux/sched/signal.h>
-#include <linux/sched/stat.h>
 
 #include "endpoint/endpoint.h"
 
@@ -14,22 +13,6 @@ struct udlink_wait {
 	bool (*done)(struct udlink_ep *ep, void *arg);
 	void *arg;
 };
-
-/*
- * What a poller waits for may be the very task that wants its CPU: the peer, or a
- * worker of ib_mad or of a software driver. The scheduler cannot know that, and
- * would let the poller use up its slice first.
- */
-static void udlink_ep_give_way(struct udlink_ep *ep)
-	__must_hold(&ep->lock)
-{
-	mutex_unlock(&ep->lock);
-	if (single_task_running())
-		cond_resched();
-	else
-		yield();
-	mutex_lock(&ep->lock);
-}
 
 static void udlink_ep_sleep(struct udlink_ep *ep, u64 deadline)
 	__must_hold(&ep->lock)

@@ -88,6 +88,26 @@ static struct udlink_mad_agent *udlink_agent_match(const struct udlink_mad *mad,
 	return NULL;
 }
 
+/* A request goes straight onto a ring that has room. Only an endpoint with full rights serves any. */
+static bool udlink_own_present(const struct udlink_mad_agent *agent, const struct udlink_addr *from,
+			       const struct ib_mad *packet)
+{
+	struct udlink_ep *ep = agent->mad->ep;
+	struct udlink_cqe *cqe = udlink_ep_reserve(ep);
+
+	if (unlikely(!cqe))
+		return false;
+	udlink_cqe_clear(cqe);
+	cqe->type = UDLINK_CQE_MAD;
+	cqe->source = agent->id;
+	cqe->slot_len = UDLINK_MAD_SIZE;
+	cqe->len = UDLINK_MAD_SIZE;
+	cqe->peer = *from;
+	*(struct ib_mad *)udlink_ep_reserved_slot(ep) = *packet;
+	udlink_ep_commit(ep);
+	return true;
+}
+
 /* To @request if there is one, and else to @agent. */
 static void udlink_own_deliver(struct udlink_mad_op *request, struct udlink_mad_agent *agent,
 			       const struct udlink_addr *from, const struct ib_mad *packet,
@@ -101,6 +121,8 @@ static void udlink_own_deliver(struct udlink_mad_op *request, struct udlink_mad_
 		return;
 	}
 
+	if (!whole && udlink_own_present(agent, from, packet))
+		return;
 	op = udlink_op_alloc(agent->mad->ep);
 	if (!op) {
 		udlink_count(&agent->mad->rail->tally, UDLINK_C_RX_DROPPED);

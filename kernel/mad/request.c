@@ -128,6 +128,7 @@ void udlink_mad_finish(struct udlink_mad_op *op, int status)
 		op->packet.mad_hdr.tid = cpu_to_be64((be64_to_cpu(op->tid) & GENMASK_ULL(63, 32)) |
 						     op->user_tid);
 
+	op->op.needs_release = op->long_mad;
 	udlink_op_complete(&op->op, status);
 }
 
@@ -161,6 +162,7 @@ void udlink_mad_arrive(struct udlink_mad_op *op)
 		udlink_op_free(&op->op);
 		return;
 	}
+	op->op.needs_release = op->long_mad;
 	udlink_op_complete(&op->op, 0);
 }
 

@@ -95,7 +95,7 @@ static void udlink_msg_received(struct udlink_receive *receive, struct udlink_st
 	cqe->received = envelope->length;
 	udlink_msg_report(cqe, from, envelope);
 	udlink_ep_commit(ep);
-	udlink_op_free(&op->op);
+	udlink_op_put(ep, &op->op);
 }
 
 /* The process takes the fault as it reaps, which keeps its completions in order. */

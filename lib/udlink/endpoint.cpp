@@ -144,11 +144,11 @@ int udlink_flush(udlink_endpoint *endpoint)
 
 int udlink_cancel(udlink_endpoint *endpoint, uint64_t target, uint32_t flags, uint64_t user_data)
 {
-    udlink_sqe entry{};
-    entry.opcode = UDLINK_OP_CANCEL;
-    entry.flags = entry_flags(flags);
-    entry.user_data = user_data;
-    entry.tag = target;
-    return endpoint->call("cannot cancel",
-                          [&] { return endpoint->submissions.submit(entry, nullptr, 0, flags); });
+    const auto fill = [&](udlink_sqe &entry, std::byte *) {
+        entry.user_data = user_data;
+        entry.tag = target;
+    };
+    return endpoint->call("cannot cancel", [&] {
+        return endpoint->submissions.submit(UDLINK_OP_CANCEL, flags, fill);
+    });
 }

@@ -53,17 +53,25 @@ int send(udlink_endpoint &endpoint, const udlink_mad &mad) noexcept
     if (!mad.timeout_ms)
         endpoint.lingers.store(true, std::memory_order_relaxed);
 
+    const auto describe = [&](udlink_sqe &entry) {
+        entry.user_data = mad.user_data;
+        entry.len = mad.len;
+        entry.target = mad.agent;
+        entry.timeout_ms = mad.timeout_ms;
+        entry.retries = mad.retries;
+        entry.addr = *mad.to;
+    };
+    const auto fill = [&](udlink_sqe &entry, std::byte *slot) {
+        describe(entry);
+        std::memcpy(slot, mad.data, mad.len);
+    };
+    if (mad.len <= UDLINK_MAD_SIZE && !(mad.flags & UDLINK_CHECKED))
+        return endpoint.submissions.submit(UDLINK_OP_MAD_SEND, mad.flags, fill);
+
     udlink_sqe entry{};
+    describe(entry);
     entry.opcode = UDLINK_OP_MAD_SEND;
     entry.flags = entry_flags(mad.flags) & ~UDLINK_CHECKED;
-    entry.user_data = mad.user_data;
-    entry.len = mad.len;
-    entry.target = mad.agent;
-    entry.timeout_ms = mad.timeout_ms;
-    entry.retries = mad.retries;
-    entry.addr = *mad.to;
-    if (mad.len <= UDLINK_MAD_SIZE && !(mad.flags & UDLINK_CHECKED))
-        return endpoint.submissions.submit(entry, mad.data, mad.len, mad.flags);
     entry.buf = reinterpret_cast<uintptr_t>(mad.data);
     const int result = endpoint.descriptor.control(UDLINK_IOC_MAD_SEND, &entry);
     endpoint.submissions.forget_room();
@@ -98,7 +106,7 @@ int udlink_mad_window(udlink_endpoint *endpoint, uint32_t window)
     });
 }
 
-int udlink_mad_send(udlink_endpoint *endpoint, const udlink_mad *mad)
+[[gnu::flatten]] int udlink_mad_send(udlink_endpoint *endpoint, const udlink_mad *mad)
 {
     return endpoint->call(UDLINK_SERVICE_MAD, "cannot send a MAD",
                           [&] { return send(*endpoint, *mad); });

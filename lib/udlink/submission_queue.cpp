@@ -80,16 +80,4 @@ int SubmissionQueue::make_room(uint16_t opcode) noexcept
     return find_room(opcode) ? 0 : -EAGAIN;
 }
 
-int SubmissionQueue::submit(const udlink_sqe &entry, const void *payload, size_t len,
-                            uint32_t flags) noexcept
-{
-    if (len > slot_size_)
-        return -EMSGSIZE;
-    return submit(entry.opcode, flags, [&](udlink_sqe &place, std::byte *slot) {
-        place = entry;
-        if (len)
-            std::memcpy(slot, payload, len);
-    });
-}
-
 } // namespace udlink::detail

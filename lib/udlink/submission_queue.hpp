@@ -45,10 +45,6 @@ public:
         return 0;
     }
 
-    // The same for an entry that is complete, with the payload for its slot.
-    [[nodiscard]] int submit(const udlink_sqe &entry, const void *payload, size_t len,
-                             uint32_t flags) noexcept;
-
     // Makes sure that the kernel will take what is queued.
     int flush() noexcept;
 

@@ -116,8 +116,10 @@ TEST(idle_peers_do_not_shrink_the_eager_credit_of_an_active_one)
 
 	/* A session's first credit is less than one of these. */
 	greet(sender, crowd.victim);
-	transfer(sender, crowd.victim, len, 0);
 	before = counter(sender, "eager_messages");
+	ASSERT_TRUE(EVENTUALLY((transfer(sender, crowd.victim, len, 0),
+				counter(sender, "eager_messages") > before)));
+	before++;
 	for (int i = 0; i < count; i++)
 		transfer(sender, crowd.victim, len, i);
 	EXPECT_EQ(count, counter(sender, "eager_messages") - before);

@@ -269,9 +269,10 @@ TEST(what_ib_mad_cannot_do_here_is_refused)
 	struct udlink_agent_attr smi = { .flags = UDLINK_AGENT_SMI };
 	struct udlink_mad mad = {
 		.to = &ipv4,
-		.data = mad_make_long(UMAD_METHOD_SET, 0, 1000),
-		.len = 1000,
-		.agent = agent_client(endpoint, UDLINK_AGENT_RMPP),
+		.data = mad_make_long(UMAD_METHOD_SET, 0, UDLINK_MAD_SIZE),
+		.len = UDLINK_MAD_SIZE,
+		.agent = agent_server(endpoint, TEST_RMPP_CLASS, UDLINK_AGENT_USER_RMPP),
+		.timeout_ms = DEADLINE_MS,
 		.flags = UDLINK_CHECKED,
 	};
 

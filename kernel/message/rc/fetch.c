@@ -116,7 +116,10 @@ static u32 udlink_fetch_length(const struct udlink_channel_set *set,
 		channels += !!udlink_fetch_ready(set, path);
 	share = clamp_t(u64, div_u64(fetch->wanted + channels - 1, channels), UDLINK_RC_SHORTEST,
 			UDLINK_WIRE_PIECE);
-	return min(share, fetch->wanted - fetch->asked);
+	if (share >= fetch->wanted - fetch->asked)
+		return fetch->wanted - fetch->asked;
+	/* No two of our DMA mappings share a page, and so a cache line. */
+	return share - ((unsigned long)fetch->buffer->start + fetch->asked + share) % SZ_4K;
 }
 
 static int udlink_fetch_pin(struct udlink_fetch *fetch, struct udlink_piece *piece)

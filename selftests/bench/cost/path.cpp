@@ -3,12 +3,14 @@
 // bench-path shm                             the same through libfabric's shm
 // bench-path apart PROVIDER                  the same to another process, 100 at a time
 // bench-path peers|peers-empty COUNT         a message, or an empty poll, among that many peers
+// bench-path mad                             a request and its reply, between two alternate QPs
 // bench-path empty                           one poll that finds nothing
 // bench-path posted|unexpected DEPTH         one masked match, with that many others queued
 //
 // Counts instructions. But for "apart", one thread plays both ends, so nothing sleeps or spins.
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -16,6 +18,7 @@
 #include <sched.h>
 #include <udlink.hpp>
 
+#include "echo/mad.hpp"
 #include "instructions.hpp"
 #include "tagged/channel.hpp"
 #include "tagged/partner.hpp"
@@ -23,8 +26,9 @@
 namespace bench {
 namespace {
 
-constexpr const char *usage = "usage: bench-path message|datagram|provider|ucx|shm|empty, apart "
-                              "PROVIDER, or posted|unexpected|peers|peers-empty COUNT";
+constexpr const char *usage =
+    "usage: bench-path message|datagram|provider|ucx|shm|mad|empty, apart "
+    "PROVIDER, or posted|unexpected|peers|peers-empty COUNT";
 constexpr uint64_t warm_up = 600, counted = 2000;
 
 using Payload = std::array<uint64_t, 8>;
@@ -119,7 +123,12 @@ struct DatagramEnd {
 
 // The calls of the timed rows.
 struct ChannelEnd {
-    void connect(ChannelEnd &other) { channel->connect(other.channel->address()); }
+    void connect(ChannelEnd &other)
+    {
+        channel->connect(other.channel->address());
+        channel->neighbour = other.channel.get();
+    }
+
     void expect(uint64_t tag) { channel->receive(std::as_writable_bytes(std::span(in)), tag); }
     void send(Payload &out, uint64_t tag)
     {
@@ -154,6 +163,39 @@ Instructions ping_pong(std::array<End, 2> &ends)
     });
 }
 
+Instructions mad_round_trip()
+{
+    udlink::MadEndpoint client, server;
+    udlink_agent_attr attr{};
+    attr.flags = UDLINK_AGENT_ALT_QP;
+    const uint32_t agent = client.register_agent(attr);
+    attr.mgmt_class = mad::mgmt_class;
+    attr.class_version = mad::class_version;
+    attr.methods[0] = mad::served_methods;
+    (void)server.register_agent(attr);
+    const udlink::Address to = server.address();
+
+    umad_packet request{}, reply;
+    mad::fill_request(request, 0, {});
+    return count(warm_up, counted, [&](uint64_t n) {
+        const udlink_completion *done;
+        request.data[0] = n;
+        require(
+            client.send(agent, to, udlink::bytes_of(request), {.timeout = std::chrono::seconds(9)}),
+            "the endpoint is full");
+        while (!(done = poll(server)))
+            continue;
+        std::memcpy(&reply, done->data, sizeof(reply));
+        reply.mad_hdr.method = UMAD_METHOD_GET_RESP;
+        require(server.reply(*done, udlink::bytes_of(reply), UDLINK_SILENT),
+                "the endpoint is full");
+        while (!(done = poll(client)))
+            continue;
+        require(static_cast<const umad_packet *>(done->data)->data[0] == request.data[0],
+                "a reply is damaged");
+    });
+}
+
 // Of an endpoint that has carried messages, and has a receive posted.
 Instructions empty_poll()
 {
@@ -168,6 +210,8 @@ Instructions among_peers(size_t peers, bool empty)
 {
     const auto open = [] { return ChannelEnd{make_fabric_channel("udlink", Waiting::spin)}; };
     ChannelEnd hub = open();
+    // One thread cannot poll them all in time, and would count their hand-overs to interrupts.
+    setenv("UDLINK_POLL", "0", 1);
     std::vector<ChannelEnd> spokes(peers);
     for (ChannelEnd &spoke : spokes) {
         spoke = open();
@@ -202,7 +246,6 @@ Instructions apart(const char *provider)
     ChannelEnd end{make_fabric_channel(provider, Waiting::spin)};
     Channel &channel = *end.channel;
     channel.connect(partner.exchange(channel.address()));
-    partner.exit_with_it();
     const auto meet = [&] { require(partner.exchange("!") == "!", "the partner is gone"); };
 
     Payload out{};
@@ -211,6 +254,10 @@ Instructions apart(const char *provider)
     while (!end.arrived())
         sched_yield();
     for (uint64_t first = 0; !partner.leads(); first += batch) {
+        if (first == warm_up + counted) {
+            meet();
+            std::exit(0);
+        }
         for (uint64_t n = first; n < first + batch; n++)
             end.expect(n);
         channel.progress();
@@ -220,7 +267,7 @@ Instructions apart(const char *provider)
             channel.progress();
         require(end.in.back() == first + batch - 1, "a message is damaged");
     }
-    return count(warm_up, counted, [&](uint64_t n) {
+    const Instructions each = count(warm_up, counted, [&](uint64_t n) {
         if (n % batch == 0)
             meet();
         out.back() = n;
@@ -228,6 +275,8 @@ Instructions apart(const char *provider)
         if (n % batch == batch - 1)
             meet();
     });
+    meet();
+    return each;
 }
 
 // Receives are for any source and ignore a bit of the tag, as MPI's do. The queue is filled
@@ -293,6 +342,8 @@ Instructions measure(std::string_view what, const char *argument)
                                                               Waiting::spin);
         return ping_pong(ends);
     }
+    if (what == "mad")
+        return mad_round_trip();
     require(what == "empty", usage);
     return empty_poll();
 }

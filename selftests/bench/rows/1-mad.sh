@@ -15,7 +15,7 @@ row mad-alt-round-trip unit=us icount=yes \
 	title='MAD round trip, alternate QP at both ends' \
 	udlink='bench-echo mad-alt mad-alt' peer:libibumad='bench-echo umad umad'
 
-row mad-alt-rate unit=MAD/s icount=yes \
+row mad-alt-rate unit=MAD/s target='>=10' icount=yes \
 	title='MAD rate, 64 in flight, alternate QP at both ends' \
 	udlink='bench-echo -n 64 mad-alt mad-alt' peer:libibumad='bench-echo -n 64 umad umad'
 

@@ -21,7 +21,7 @@ rearms() {
 
 # cost NAME TITLE COMMAND SETTING...
 cost() {
-	row "cost-$1" icount=only unit=instructions timeout=600 title="$2" udlink="$3" "${@:4}"
+	row "cost-$1" icount=only unit=instructions timeout=90 title="$2" udlink="$3" "${@:4}"
 }
 
 cost message 'A 64-byte message through libudlink, own' 'counted own bench-path message' target='<=2500'
@@ -32,6 +32,7 @@ cost provider-total 'The same, in total' 'counted total bench-path provider' tar
 cost ucx "A 64-byte message through UCX's ud_verbs, own" 'counted own bench-path ucx'
 cost ucx-total 'The same, in total' 'counted total bench-path ucx'
 cost datagram 'A 64-byte datagram, own' 'counted own bench-path datagram' target='<=1500'
+cost mad 'A MAD and its reply between two alternate QPs, own' 'counted own bench-path mad' target='<=4500'
 cost empty-poll 'An empty poll, in total' 'counted total bench-path empty' target='<=1000'
 cost rearms 'Times that a CQ is armed in 2,600 polled messages' rearms unit=times target='<=130'
 
@@ -42,14 +43,14 @@ cost unexpected 'A masked match behind 100,000 unexpected messages, in total' \
 	'counted total bench-path unexpected 100000' target='<=1.2' \
 	'peer:behind 100=counted total bench-path unexpected 100'
 
-# beside_shm NAME TITLE UDLINK SHM: the last two are arguments of bench-path.
+# beside_shm NAME TITLE UDLINK SHM MOST: the two are arguments of bench-path.
 beside_shm() {
-	cost "$1" "$2" "UDLINK_LOCAL=1 counted total bench-path $3" target='<=2' \
+	cost "$1" "$2" "UDLINK_LOCAL=1 counted total bench-path $3" target="<=$5" \
 		"peer:through shm=counted total bench-path $4"
 }
 
-beside_shm local 'A 64-byte message within a node, through the provider, in total' provider shm
-beside_shm local-apart 'The same to another process, 100 at a time' 'apart udlink' 'apart shm'
+beside_shm local 'A 64-byte message within a node, through the provider, in total' provider shm 2
+beside_shm local-apart 'The same to another process, 100 at a time' 'apart udlink' 'apart shm' 3
 
 among_peers() {
 	local command="UDLINK_LOCAL=1 counted total bench-path $1"

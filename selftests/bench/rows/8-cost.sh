@@ -24,8 +24,8 @@ done
 for budget in datagram:4 mad:4 message:2; do
 	service=${budget%:*}
 	row "idle-$service-memory" unit=MiB target="<=${budget#*:}" rounds=3 udlink="bench-idle $service memory" \
-		title="Memory of an idle $service endpoint, the driver's included"
+		vm=--memory=2048 title="Memory of an idle $service endpoint, the driver's included"
 done
 
-row idle-cpu unit=% target='<=1' rounds=3 udlink='bench-idle message cpu' \
+row idle-cpu unit=% target='<=1' rounds=3 udlink='bench-idle message cpu' vm=--memory=2048 \
 	title='Share of a processor that the whole guest uses with 100 idle message endpoints'

@@ -29,6 +29,9 @@ public:
     // May sleep until something happens, if the channel was made to.
     virtual void progress() = 0;
 
+    // An end in the same thread, which a full channel may be waiting for.
+    Channel *neighbour = nullptr;
+
     // Sends whose buffers are still in use, and receives that have completed.
     std::uint64_t sending = 0;
     std::uint64_t received = 0;

@@ -98,8 +98,11 @@ private:
     void retry(auto submit)
     {
         ssize_t result = 0;
-        while ((result = submit()) == -FI_EAGAIN)
+        while ((result = submit()) == -FI_EAGAIN) {
             reap(Waiting::spin);
+            if (neighbour)
+                neighbour->progress();
+        }
         check(result);
     }
 

@@ -93,7 +93,7 @@ ask 20000 2>/dev/null &
 wait_for 20 grep -q 'sends=[1-9]' $files/ahs
 echo 0 >$files/present
 check "an adapter is removed under a stalled send" test ! -e /sys/class/infiniband/vhca1
-check_equal "it leaves no object" "0 0 0 0" "$(cat $files/counters/live_* | xargs)"
+check_equal "it leaves no object" "0 0 0 0 0" "$(cat $files/counters/live_* | xargs)"
 wait
 vhca set vhca1 stall 0 present 1
 check "it comes back, active" wait_for 20 ask
