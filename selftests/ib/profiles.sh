@@ -23,6 +23,8 @@ counted() {
 	udlink stat --json -d "$1" | jq ".ports[0].counters.$2"
 }
 
+# Only here can a worker always pay for an RC channel.
+echo 0 >/sys/fs/cgroup/cgroup.procs
 vhca sm-start >&2
 
 between mlx5 mlx5 "$passed"

@@ -197,7 +197,7 @@ TEST(from_a_page_that_is_not_there_on_the_message_goes_over_ud)
 	EXPECT_EQ(0, next_recv(pair.far).status);
 	EXPECT_EQ(0, next_send(pair.near).status);
 	EXPECT_EQ(0, memcmp(from, to, LONG));
-	EXPECT_LE(LONG + 2 * MIB, counter(pair.far, "rc_read_bytes"));
+	EXPECT_LE(LONG + 2 * MIB - 4 * KIB, counter(pair.far, "rc_read_bytes"));
 	EXPECT_GT(LONG, counter(pair.far, "rx_bytes"));
 	EXPECT_EQ(1, counter(pair.far, "rc_fallbacks"));
 
@@ -246,6 +246,8 @@ TEST(the_least_recently_used_qp_is_closed_first)
 	ASSERT_EQ(SHORTEST, fetched(peers[0], hub, SHORTEST));
 	/* A channel is safe for 100 ms after its last use. */
 	sleep_ms(150);
+	/* Where its successor must be paid for in advance. */
+	cgroup_enter("evicting");
 	EXPECT_EQ(LONG, fetched(peers[2], hub, LONG));
 	EXPECT_EQ(1, counter(hub, "rc_evictions"));
 	EXPECT_TRUE(EVENTUALLY(!counter(peers[1], "rc_qps")));

@@ -102,11 +102,12 @@ void udlink_rc_prepay(struct udlink_rc_host *host)
 	u32 rail;
 
 	host->large_ops++;
-	if (!udlink_rc_can_charge(host, &root) || root)
+	if (!host->rc.most || !udlink_rc_can_charge(host, &root) || root)
 		return;
 	for (rail = 0; rail < UDLINK_WIRE_RAILS; rail++) {
+		/* One past the cap, for the channel that evicts another. */
 		if (!(host->rc.rails & BIT(rail)) ||
-		    host->nr_prepaid[rail] + host->rc.count >= host->rc.most)
+		    host->nr_prepaid[rail] + host->rc.count > host->rc.most)
 			continue;
 		charge = udlink_rc_charge_current(host, rail);
 		if (!charge)

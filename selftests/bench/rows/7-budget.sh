@@ -53,9 +53,9 @@ beside_shm local 'A 64-byte message within a node, through the provider, in tota
 beside_shm local-apart 'The same to another process, 100 at a time' 'apart udlink' 'apart shm' 3
 
 among_peers() {
-	local command="UDLINK_LOCAL=1 counted total bench-path $1"
+	local turn="UDLINK_LOCAL=1 counted total bench-path $1"
 
-	cost "local-$1" "$2 with 128 local peers, in total" "$command 128" "peer:with one=$command 1" \
+	cost "local-$1" "$2 with 128 local peers, in total" "$turn 128" "peer:with one=$turn 1" \
 		target='<=1.2' vm=--memory=2048
 }
 

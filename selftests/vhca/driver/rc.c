@@ -98,6 +98,7 @@ static enum ib_wc_status vhca_rc_respond(struct vhca_port *port, const struct vh
 
 /* Lets go of our port's lock meanwhile. The QP stays, since destroying it waits for the engine. */
 static enum ib_wc_status vhca_rc_exchange(struct vhca_qp *qp, struct vhca_request *request)
+	__must_hold(&qp->port->lock)
 {
 	enum ib_wc_status status = IB_WC_RETRY_EXC_ERR;
 	struct vhca_port *target;
