@@ -5,15 +5,15 @@
 
 #include "support/support.h"
 
-/* What the RDMA connection manager gives its groups, and mckey's defaults. */
+/* What the RDMA connection manager gives its groups, and mckey's default size. */
 #define QKEY	0x01234567
 #define SIZE	100
-#define COUNT	10
 
 int main(int argc, char **argv)
 {
 	struct test_port port = port_find(NEAR);
 	struct udlink_options options = options_for(&port);
+	struct udlink_completion arrival;
 	struct udlink_endpoint *endpoint;
 	struct udlink_addr to;
 	uint32_t group;
@@ -29,10 +29,7 @@ int main(int argc, char **argv)
 		REQUIRE(!dgram_status(endpoint, &to, SIZE));
 		sleep_ms(50);
 	}
-	for (int i = 0; i < COUNT; i++) {
-		struct udlink_completion arrival = next_of_type(endpoint, UDLINK_CQE_DGRAM);
-
-		REQUIRE(arrival.handle == group && arrival.len == SIZE);
-	}
+	arrival = next_of_type(endpoint, UDLINK_CQE_DGRAM);
+	REQUIRE(arrival.handle == group && arrival.len == SIZE);
 	return 0;
 }

@@ -36,7 +36,8 @@ if ((UDLINK_NODE == 1)); then
 	meet barrier sent
 	stop
 	meet barrier listening
-	check "mckey sends" "${mckey[@]}" -s
+	# It destroys its QP without waiting for its sends, so the last ones never leave.
+	check "mckey sends" "${mckey[@]}" -s -C 2000
 else
 	check_run "mckey receives udlink's datagrams" 0 'test complete' "${mckey[@]}"
 	meet barrier sent

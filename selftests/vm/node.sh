@@ -55,6 +55,8 @@ set_up_files() {
 	ln -s fd/1 /dev/stdout
 	ln -s fd/2 /dev/stderr
 	echo +memory +rdma >/sys/fs/cgroup/cgroup.subtree_control
+	# The first has Linux patch its allocator, which is safest early: see crashed_in_boot in run.
+	mkdir /sys/fs/cgroup/command
 	open_path "$UDLINK_SRC"
 	open_path "$UDLINK_BUILD"
 	mount --bind "$UDLINK_SRC" "$UDLINK_SRC"
@@ -107,7 +109,6 @@ meet() {
 run_command() {
 	local group=/sys/fs/cgroup/command
 
-	mkdir $group
 	(
 		echo 0 >$group/cgroup.procs
 		cd "$directory" && exec /usr/bin/env -- "$@"
@@ -135,9 +136,9 @@ flush_output() {
 	within 2 eval "! kill -0 ${relays% *} 2>/dev/null && ! kill -0 ${relays#* } 2>/dev/null"
 }
 
-: >"/run/control/node$UDLINK_NODE.booted"
 release=$(uname -r)
 set_up_files
+: >"/run/control/node$UDLINK_NODE.booted"
 explain_timeout &
 must set_up_output
 set_up_names
