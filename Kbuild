@@ -19,13 +19,15 @@ udlink-y += $(addprefix kernel/datagram/, datagram.o multicast.o)
 udlink-y += $(addprefix kernel/mad/, agent.o assembler.o long.o own_qp.o query.o \
 	request.o segmenter.o service.o shared_qp.o submit.o rmpp/rmpp.o)
 udlink-y += $(addprefix kernel/memory/, buffer.o pager.o region.o)
-udlink-y += $(addprefix kernel/message/, complete.o ioctl.o rail.o service.o \
-	submit.o wire.o within.o match/match.o local/copy.o local/inbox.o)
+udlink-$(CONFIG_MMU_NOTIFIER) += kernel/memory/known.o
+udlink-y += $(addprefix kernel/message/, complete.o ioctl.o one_sided.o rail.o \
+	service.o submit.o wire.o within.o atomic/atomic.o atomic/float.o match/match.o \
+	local/copy.o local/inbox.o)
 udlink-y += $(addprefix kernel/message/reliable/, ack.o pacing.o path.o peer.o \
 	receive.o reliable.o session.o timer.o transmit.o)
-udlink-y += $(addprefix kernel/message/transfer/, arrival.o control.o credit.o \
-	delivery.o direct.o drain.o emit.o incoming.o outgoing.o receive.o stream.o \
-	transfer.o)
+udlink-y += $(addprefix kernel/message/transfer/, access.o arrival.o control.o \
+	credit.o delivery.o direct.o drain.o emit.o incoming.o outgoing.o receive.o \
+	request.o stream.o transfer.o)
 udlink-y += $(addprefix kernel/message/rc/, channel.o charge.o expose.o fetch.o \
 	mapping.o piece.o qp.o queue.o rc.o)
 

@@ -140,6 +140,7 @@ static void __exit udlink_exit(void)
 	/* This also stops the endpoints that were still saying goodbye. */
 	ib_unregister_client(&udlink_client);
 	udlink_eps_exit();
+	udlink_known_exit();
 
 	udlink_groups_exit();
 	udlink_nodes_exit();

@@ -42,6 +42,12 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 #define folio_test_swapbacked(head)	PageSwapBacked(head)
 #endif
 
+#ifndef UDLINK_HAVE_KMAP_LOCAL
+static_assert(!IS_ENABLED(CONFIG_HIGHMEM));
+#define kmap_local_page(page)	page_address(page)
+#define kunmap_local(address)	((void)(address))
+#endif
+
 #ifndef UDLINK_HAVE_SG_ALLOC_SEGMENT
 #define sg_alloc_table_from_pages_segment(table, pages, count, offset, size, max_segment, gfp) \
 	PTR_ERR_OR_ZERO(__sg_alloc_table_from_pages(table, pages, count, offset, size,	       \

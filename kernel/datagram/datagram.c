@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Plain UD datagrams, up to the MTU. */
 #include "datagram/datagram.h"
+#include "endpoint/straight.h"
 #include "ud/ud.h"
 
 #define UDLINK_FIRST_PLAIN_QPN	2

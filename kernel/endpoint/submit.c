@@ -2,7 +2,7 @@
 /* From an entry of the submission ring to its service. */
 #include <linux/nospec.h>
 
-#include "endpoint/endpoint.h"
+#include "endpoint/straight.h"
 
 const u8 udlink_untouched_slot[UDLINK_MAX_MTU];
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The MAD service as the endpoint sees it. */
+#include "endpoint/straight.h"
 #include "mad/mad.h"
 
 static size_t udlink_mad_table_size(const struct udlink_mad *mad)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Copying to and from the owner's memory, and pinning it for a moment. */
+#include <linux/highmem.h>
 #include <linux/kthread.h>
 #include <linux/pagemap.h>
 #include <linux/sched/mm.h>
@@ -81,13 +82,17 @@ static bool udlink_buffer_write_pages(struct udlink_buffer *buffer, const void *
 	unsigned long start = (unsigned long)buffer->start;
 	struct kvec source = { (void *)data, size };
 	u32 offset = offset_in_page(start), count = DIV_ROUND_UP(offset + size, PAGE_SIZE);
+	struct udlink_known *known = READ_ONCE(buffer->memory->known);
+	bool fits, knowable = IS_ENABLED(CONFIG_MMU_NOTIFIER) && known && count == 1;
+	unsigned long changes;
 	struct page *pages[2];
 	struct iov_iter iter;
 	long pinned, i;
-	bool fits;
 
 	if (!size || count > ARRAY_SIZE(pages))
 		return !size;
+	if (knowable && udlink_known_write(known, start, data, size, &changes))
+		return true;
 	pinned = max(udlink_pin_present(buffer->memory->mm, start, count, true, pages), 0L);
 	fits = pinned == count && udlink_pages_unbacked(pages, count);
 
@@ -96,6 +101,8 @@ static bool udlink_buffer_write_pages(struct udlink_buffer *buffer, const void *
 		fits = copy_page_from_iter(pages[i], offset, PAGE_SIZE - offset, &iter);
 		flush_dcache_page(pages[i]);
 	}
+	if (knowable && fits)
+		udlink_known_add(known, start, pages[0], changes);
 	unpin_user_pages_dirty_lock(pages, pinned, fits);
 	return fits;
 }
@@ -142,6 +149,44 @@ int udlink_buffer_write(struct udlink_buffer *buffer, u64 offset, const void *da
 			u64 limit)
 {
 	return udlink_buffer_access(buffer, offset, (void *)data, size, limit);
+}
+
+static u32 udlink_span_pages(const struct udlink_span *span)
+{
+	return 1 + (span->first_length < span->length);
+}
+
+int udlink_buffer_map(struct udlink_buffer *buffer, struct udlink_span *span)
+{
+	unsigned long start = (unsigned long)buffer->start;
+	long pinned, i;
+
+	if (buffer->bad || !access_ok(buffer->start, buffer->length))
+		return -EFAULT;
+	span->length = buffer->length;
+	span->first_length = min_t(u32, span->length, PAGE_SIZE - offset_in_page(start));
+	pinned = udlink_pin_present(buffer->memory->mm, start, udlink_span_pages(span),
+				    buffer->writable, span->pages);
+	if (pinned < 0)
+		return pinned;
+	if (pinned < udlink_span_pages(span)) {
+		unpin_user_pages(span->pages, pinned);
+		return buffer->paging ? -EAGAIN : udlink_pager_ask(buffer, 0, span->length) ?: -EAGAIN;
+	}
+	for (i = 0; i < pinned; i++)
+		span->parts[i] = kmap_local_page(span->pages[i]) + (i ? 0 : offset_in_page(start));
+	return 0;
+}
+
+void udlink_buffer_unmap(struct udlink_buffer *buffer, struct udlink_span *span)
+{
+	u32 i;
+
+	for (i = udlink_span_pages(span); i--;) {
+		kunmap_local(span->parts[i]);
+		flush_dcache_page(span->pages[i]);
+	}
+	unpin_user_pages_dirty_lock(span->pages, udlink_span_pages(span), buffer->writable);
 }
 
 long udlink_buffer_pull(struct udlink_buffer *buffer, u64 offset, struct mm_struct *mm, u64 source,
@@ -228,4 +273,5 @@ void udlink_memory_destroy(struct udlink_memory *memory)
 {
 	udlink_pager_destroy(&memory->pager);
 	udlink_regions_destroy(memory);
+	udlink_known_stop(memory);
 }

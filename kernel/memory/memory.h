@@ -11,6 +11,8 @@
 
 #include "base/base.h"
 
+struct page;
+struct udlink_known;
 struct udlink_memory;
 struct udlink_region;
 
@@ -42,6 +44,24 @@ int __must_check udlink_buffer_read(struct udlink_buffer *buffer, u64 offset, vo
 				    u64 limit);
 int __must_check udlink_buffer_write(struct udlink_buffer *buffer, u64 offset, const void *data,
 				     u32 size, u64 limit);
+
+/* A buffer of up to 4 KiB, which may lie on two pages, in the kernel's address space. */
+struct udlink_span {
+	u32 length;
+	u32 first_length;
+	u8 *parts[2];
+	struct page *pages[2];
+};
+
+static inline u8 *udlink_span_at(const struct udlink_span *span, u32 offset)
+{
+	return offset < span->first_length ? span->parts[0] + offset :
+					     span->parts[1] + (offset - span->first_length);
+}
+
+/* For a moment, within one call. Returns as a read does, but a bad page may never say so. */
+int __must_check udlink_buffer_map(struct udlink_buffer *buffer, struct udlink_span *span);
+void udlink_buffer_unmap(struct udlink_buffer *buffer, struct udlink_span *span);
 
 #ifdef __KERNEL__
 #include <linux/mutex.h>
@@ -80,6 +100,7 @@ struct udlink_memory {
 	bool visited;			/* the lock's holder is in another endpoint's round */
 	unsigned long max_pinned;	/* the owner's memlock limit, in pages */
 	unsigned long pinned;
+	struct udlink_known *known;	/* or NULL */
 	struct udlink_pager pager;
 	struct xarray regions;
 };
@@ -99,6 +120,22 @@ void udlink_regions_destroy(struct udlink_memory *memory);
 /* Keeps the region from being destroyed, if it holds the whole buffer. */
 int __must_check udlink_region_get(struct udlink_buffer *buffer, u32 number);
 void udlink_region_put(struct udlink_buffer *buffer);
+
+#ifdef CONFIG_MMU_NOTIFIER
+/* In the owner's system call, without the lock. If it fails, visitors look every page up. */
+void udlink_known_start(struct udlink_memory *memory);
+void udlink_known_stop(struct udlink_memory *memory);
+void udlink_known_exit(void);
+#else
+static inline void udlink_known_start(struct udlink_memory *memory) {}
+static inline void udlink_known_stop(struct udlink_memory *memory) {}
+static inline void udlink_known_exit(void) {}
+#endif
+/* Within one page. If that is not known, *@changes is for adding it, while it is pinned. */
+bool __must_check udlink_known_write(struct udlink_known *known, unsigned long start, const void *data,
+				     u32 size, unsigned long *changes);
+void udlink_known_add(struct udlink_known *known, unsigned long start, struct page *page,
+		      unsigned long changes);
 
 void udlink_pager_init(struct udlink_pager *pager);
 void udlink_pager_destroy(struct udlink_pager *pager);
@@ -175,6 +212,9 @@ static inline void udlink_buffer_release(struct udlink_buffer *buffer)
 }
 #else
 bool __must_check udlink_buffer_try_write(struct udlink_buffer *buffer, const void *data, u32 size);
+int __must_check udlink_buffer_init(struct udlink_buffer *buffer, struct udlink_memory *memory,
+				    u64 start, u64 length, u32 region, bool writable);
+void udlink_buffer_release(struct udlink_buffer *buffer);
 #endif
 
 #endif

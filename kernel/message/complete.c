@@ -10,6 +10,15 @@ static void udlink_msg_sent(struct udlink_send *send, int status)
 	udlink_op_complete(&op->op, status);
 }
 
+static void udlink_msg_accessed(struct udlink_access *access, int status)
+{
+	struct udlink_msg_op *op = container_of(access, struct udlink_msg_op, access);
+
+	udlink_buffer_release(&access->receive.buffer);
+	udlink_msg_op_release(op, &access->send.buffer);
+	udlink_op_complete(&op->op, status);
+}
+
 /* Without memory for it, the next send or drain still reports the loss. */
 static void udlink_msg_tell(struct udlink_ep *ep, const struct udlink_cqe *cqe)
 {
@@ -126,6 +135,7 @@ const struct udlink_transfer_ops udlink_msg_transfer_ops = {
 	.lost = udlink_msg_lost,
 	.received = udlink_msg_received,
 	.hand_over = udlink_msg_hand_over,
+	.accessed = udlink_msg_accessed,
 	.drained = udlink_msg_drained,
 };
 
@@ -158,6 +168,21 @@ static struct udlink_op *udlink_msg_handler_op(struct udlink_msg_service *msg,
 	return op;
 }
 
+static void udlink_msg_handler_entry(struct udlink_cqe *cqe, const struct udlink_incoming *in, int status)
+{
+	*cqe = (struct udlink_cqe) { .type = UDLINK_CQE_WRITTEN, .status = status };
+	udlink_msg_report(cqe, in->stream, &in->envelope);
+	if (in->envelope.flags & UDLINK_ENVELOPE_BY_ATOMIC)
+		cqe->flags |= UDLINK_CQE_ATOMIC;
+	if (in->envelope.flags & UDLINK_ENVELOPE_WRITTEN)
+		return;
+	cqe->type = UDLINK_CQE_HANDLER;
+	cqe->handle = in->envelope.tag;
+	cqe->tag = 0;
+	cqe->slot_len = status ? 0 : cqe->len;
+	cqe->received = cqe->slot_len;
+}
+
 int udlink_msg_deliver_handlers(struct udlink_msg_service *msg)
 {
 	struct udlink_incoming *in;
@@ -174,16 +199,7 @@ int udlink_msg_deliver_handlers(struct udlink_msg_service *msg)
 		}
 
 		broken = udlink_incoming_tell_break(in);
-		cqe = (struct udlink_cqe) {
-			.type = UDLINK_CQE_HANDLER,
-			.handle = in->envelope.tag,
-			.status = in->error ?: broken,
-		};
-		udlink_msg_report(&cqe, in->stream, &in->envelope);
-		cqe.tag = 0;
-		cqe.slot_len = cqe.status ? 0 : cqe.len;
-		cqe.received = cqe.slot_len;
-
+		udlink_msg_handler_entry(&cqe, in, in->error ?: broken);
 		if (op) {
 			op->cqe = cqe;
 			udlink_op_complete(op, cqe.status);

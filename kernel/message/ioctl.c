@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The message service's own calls: addresses, peers, settings, regions and draining. */
+/* The message service's own calls: addresses, peers, settings, regions, exposures and draining. */
 #include "message/message.h"
 
 #define UDLINK_MAX_BUDGET	BIT_ULL(40)
@@ -8,9 +8,11 @@ union udlink_msg_argument {
 	struct udlink_msg_address address;
 	struct udlink_msg_config config;
 	struct udlink_msg_drain_args drain;
+	struct udlink_exposure exposure;
 	struct udlink_msg_peer peer;
 	struct udlink_msg_region region;
 	u32 number;
+	u64 key;
 };
 
 /* It has one step or both. The first may fault, and so runs before the lock is taken. */
@@ -127,6 +129,16 @@ static int udlink_msg_region_remove(struct udlink_msg_service *msg, union udlink
 	return udlink_region_destroy(&msg->memory, arg->number);
 }
 
+static int udlink_msg_exposure_add(struct udlink_msg_service *msg, union udlink_msg_argument *arg)
+{
+	return udlink_msg_expose(msg, &arg->exposure);
+}
+
+static int udlink_msg_exposure_remove(struct udlink_msg_service *msg, union udlink_msg_argument *arg)
+{
+	return udlink_msg_revoke(msg, arg->key);
+}
+
 static bool udlink_msg_taken(struct udlink_ep *ep, void *arg)
 {
 	return true;
@@ -190,6 +202,8 @@ static const struct udlink_msg_call udlink_msg_calls[] = {
 	{ UDLINK_IOC_MSG_DRAIN, NULL, udlink_msg_drain },
 	{ UDLINK_IOC_MSG_ROOM, NULL, udlink_msg_room },
 	{ UDLINK_IOC_MSG_TOUCH, udlink_msg_touch, NULL },
+	{ UDLINK_IOC_EXPOSE, NULL, udlink_msg_exposure_add },
+	{ UDLINK_IOC_REVOKE, NULL, udlink_msg_exposure_remove },
 };
 
 static int udlink_msg_call_run(struct udlink_ep *ep, const struct udlink_msg_call *call,
@@ -228,8 +242,12 @@ static long udlink_msg_call(struct udlink_ep *ep, const struct udlink_msg_call *
 
 long udlink_msg_ioctl(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
 {
+	struct udlink_msg_service *msg = ep->service;
 	unsigned int i;
 
+	/* No visitor comes before the address is out, and opening holds the lock. */
+	if (cmd == UDLINK_IOC_MSG_ADDRESS && msg->inbox)
+		udlink_known_start(&msg->memory);
 	for (i = 0; i < ARRAY_SIZE(udlink_msg_calls); i++)
 		if (UDLINK_IOCTL(udlink_msg_calls[i].cmd) == UDLINK_IOCTL(cmd))
 			return udlink_msg_call(ep, &udlink_msg_calls[i], cmd, arg);

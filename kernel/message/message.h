@@ -21,6 +21,7 @@ struct udlink_msg_op {
 	union {
 		struct udlink_send send;
 		struct udlink_receive receive;
+		struct udlink_access access;
 	};
 };
 
@@ -81,6 +82,27 @@ static inline void udlink_msg_leave(struct udlink_msg_service *msg)
 		udlink_ep_want_progress(msg->ep);
 }
 
+/* What every completion tells, a refusal too. */
+static inline struct udlink_msg_op *udlink_msg_op_begin(struct udlink_op *op,
+							const struct udlink_sqe *sqe)
+{
+	op->cqe.flags = sqe->flags & UDLINK_SQE_UNTAGGED;
+	op->cqe.source = sqe->target;
+	op->cqe.tag = sqe->tag;
+	return udlink_msg_op_of(op);
+}
+
+/* After a failure too, the operation must be released. */
+static __always_inline int udlink_msg_op_buffer(struct udlink_msg_service *msg,
+						struct udlink_msg_op *op, struct udlink_buffer *buffer,
+						u64 start, u64 length, u32 region, bool writable)
+{
+	op->large = length >= UDLINK_RC_SHORTEST;
+	if (unlikely(op->large))
+		udlink_rc_prepay(&msg->channels);
+	return udlink_buffer_init(buffer, &msg->memory, start, length, region, writable);
+}
+
 /* The operation is about to complete. */
 static inline void udlink_msg_op_release(struct udlink_msg_op *op, struct udlink_buffer *buffer)
 {
@@ -135,8 +157,13 @@ extern const struct udlink_transfer_ops udlink_msg_transfer_ops;
 int udlink_msg_deliver_handlers(struct udlink_msg_service *msg);
 void udlink_msg_handler_release(struct udlink_op *op);
 
+/* one_sided.c */
+int udlink_msg_access(struct udlink_op *op, const struct udlink_sqe *sqe, const void *slot);
+int udlink_msg_expose(struct udlink_msg_service *msg, struct udlink_exposure *exposure);
+int udlink_msg_revoke(struct udlink_msg_service *msg, u64 key);
+
 /* submit.c */
-extern const struct udlink_opdef udlink_msg_opdefs[UDLINK_OP_MSG_PROBE + 1];
+extern const struct udlink_opdef udlink_msg_opdefs[UDLINK_OP_ATOMIC + 1];
 unsigned int udlink_msg_take(struct udlink_ep *ep);
 int udlink_msg_cancel(struct udlink_op *op);
 

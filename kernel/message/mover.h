@@ -55,7 +55,7 @@ struct udlink_mover_ops {
 	void (*abandon)(struct udlink_mover *mover, struct udlink_fetch *fetch);
 	/* The peer is done with a send's buffer, which has pieces. released() follows. */
 	void (*revoke)(struct udlink_mover_peer *peer, struct udlink_buffer *buffer);
-	/* The same at once, and at any cost. */
+	/* The same at once, and at any cost. Also for a buffer that was only offered. */
 	void (*withdraw)(struct udlink_mover_peer *peer, struct udlink_buffer *buffer);
 	/* Takes a frame of its own. Returns as udlink_reliable_ops.arrived() does. */
 	int (*frame)(struct udlink_mover *mover, struct udlink_mover_peer *peer,

@@ -6,6 +6,8 @@
 #define UDLINK_MAX_PARKED	1024
 /* Flow labels between two RoCE ports. Switches spread them, and each takes an address handle. */
 #define UDLINK_FLOWS		16
+/* A receive queue grows to this under load. Drivers add one, and round up to a power of two. */
+#define UDLINK_RX_MOST		2047
 
 struct udlink_msg_route {
 	struct udlink_route route;
@@ -162,6 +164,8 @@ void udlink_msg_rail_address(struct udlink_rail *rail, const struct udlink_wire_
 	addr->flags = UDLINK_ADDR_GRH | UDLINK_ADDR_GID_INDEX;
 	addr->gid_index = own->gid_index;
 	addr->traffic_class = msg->traffic_class;
+	if (own->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP)
+		addr->traffic_class = (msg->traffic_class & ~INET_ECN_MASK) | INET_ECN_ECT_0;
 	memcpy(addr->gid, to->gid, sizeof(addr->gid));
 }
 
@@ -270,10 +274,16 @@ static void udlink_msg_transmit(struct udlink_reliable *reliable, u32 index,
 		udlink_msg_transmit_anew(udlink_msg_carried(reliable), index, to, kept, size);
 }
 
+static u32 udlink_msg_resize(struct udlink_reliable *reliable, u32 index, u32 depth)
+{
+	return udlink_qp_resize(udlink_msg_carried(reliable)->ep->rails[index]->qp, depth);
+}
+
 const struct udlink_carrier_ops udlink_msg_carrier_ops = {
 	.packet = udlink_msg_packet,
 	.transmit = udlink_msg_transmit,
 	.forget = udlink_msg_forget,
+	.resize = udlink_msg_resize,
 	.is_local = udlink_msg_is_local,
 };
 
@@ -293,14 +303,32 @@ static void udlink_msg_room(struct udlink_rail *rail)
 		udlink_ep_want_progress(msg->ep);
 }
 
-static void udlink_msg_receive(struct udlink_rail *rail, const struct udlink_source *from,
-			       const void *data, u32 len)
+static __always_inline void udlink_msg_take_packet(struct udlink_rail *rail, const struct udlink_source *from,
+						   const void *data, u32 len)
 {
 	struct udlink_msg_service *msg = udlink_msg_enter(udlink_rail_ep(rail));
 
 	udlink_msg_describe(&msg->source, from->family, from->gid, from->lid, from->qpn);
 	udlink_transfer_receive(&msg->transfer, rail->index, &msg->source, data, len);
 	udlink_msg_leave(msg);
+}
+
+static noinline void udlink_msg_take_marked(struct udlink_rail *rail, const struct udlink_source *from,
+					    const void *data, u32 len)
+{
+	struct udlink_msg_service *msg = udlink_rail_ep(rail)->service;
+
+	udlink_reliable_marked(&msg->transfer.reliable, rail->index, data, len);
+	udlink_msg_take_packet(rail, from, data, len);
+}
+
+static void udlink_msg_receive(struct udlink_rail *rail, const struct udlink_source *from,
+			       const void *data, u32 len)
+{
+	if (unlikely(udlink_source_marked(from)))
+		udlink_msg_take_marked(rail, from, data, len);
+	else
+		udlink_msg_take_packet(rail, from, data, len);
 }
 
 static const struct udlink_qp_ops udlink_msg_qp_ops = {
@@ -316,6 +344,7 @@ int udlink_msg_rails_open(struct udlink_msg_service *msg)
 		.ops = &udlink_msg_qp_ops,
 		.qkey = UDLINK_WIRE_QKEY,
 		.rx_depth = ep->limits.rx_depth,
+		.rx_most = UDLINK_RX_MOST,
 		.packet_size = UDLINK_MAX_MTU,
 		.sparse = true,
 	};

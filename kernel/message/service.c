@@ -76,6 +76,7 @@ static int udlink_msg_open(struct udlink_ep *ep, const struct udlink_setup *setu
 	reliable->timeout = UDLINK_TRANSFER_TIMEOUT;
 	msg->transfer.ops = &udlink_msg_transfer_ops;
 	msg->transfer.mover = &msg->channels.rc.mover;
+	msg->transfer.memory = &msg->memory;
 	msg->transfer.straight = true;
 	msg->transfer.budget = UDLINK_TRANSFER_BUDGET;
 	msg->transfer.eager_limit = UDLINK_TRANSFER_EAGER_LIMIT;
@@ -92,12 +93,8 @@ static void udlink_msg_resume(struct udlink_msg_service *msg)
 {
 	struct udlink_buffer *buffer;
 
-	while ((buffer = udlink_pager_next(&msg->memory.pager))) {
-		if (buffer->writable)
-			udlink_receive_resume(container_of(buffer, struct udlink_receive, buffer));
-		else
-			udlink_outgoing_resume(container_of(buffer, struct udlink_send, buffer)->out);
-	}
+	while ((buffer = udlink_pager_next(&msg->memory.pager)))
+		udlink_transfer_resume(buffer);
 }
 
 /* Accepted sends are out of the ring's count, so near max_sends the library must ask. */

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* From entries of the submission ring to message/transfer. */
+#include "endpoint/straight.h"
 #include "message/message.h"
+#include "message/transfer/straight.h"
 
 #define UDLINK_TAKE_FLAGS	(UDLINK_SQE_UNTAGGED | UDLINK_SQE_CLAIM | UDLINK_SQE_DISCARD)
 /* A send with one of these waits for the peer. */
 #define UDLINK_WAIT_FLAGS	(UDLINK_SQE_ACKED | UDLINK_SQE_SYNC | UDLINK_SQE_DELIVERED)
+#define UDLINK_ACCESS_FIELDS \
+	(UDLINK_F_LEN | UDLINK_F_BUF | UDLINK_F_TAG | UDLINK_F_TARGET | UDLINK_F_OFFSET)
 
 static_assert(UDLINK_SQE_UNTAGGED == UDLINK_CQE_UNTAGGED);
 
@@ -50,7 +54,7 @@ static __always_inline bool udlink_msg_try_send(struct udlink_ep *ep, const stru
 	struct udlink_envelope envelope;
 
 	if (!stream || sqe->len > UDLINK_MSG_SLOT_MAX ||
-	    sqe->flags & (UDLINK_SQE_SYNC | UDLINK_SQE_DELIVERED) ||
+	    sqe->flags & (UDLINK_SQE_SYNC | UDLINK_SQE_DELIVERED | UDLINK_SQE_FENCE) ||
 	    udlink_msg_envelope(sqe, &envelope) || (!silent && !udlink_ep_reserve(ep)))
 		return false;
 	/* One that is put into its receiver's queues is safe at once. */
@@ -77,26 +81,6 @@ static __always_inline bool udlink_msg_try_send(struct udlink_ep *ep, const stru
 	return true;
 }
 
-/* What every completion tells, a refusal too. */
-static struct udlink_msg_op *udlink_msg_op_begin(struct udlink_op *op, const struct udlink_sqe *sqe)
-{
-	op->cqe.flags = sqe->flags & UDLINK_SQE_UNTAGGED;
-	op->cqe.source = sqe->target;
-	op->cqe.tag = sqe->tag;
-	return udlink_msg_op_of(op);
-}
-
-/* After a failure too, the operation must be released. */
-static __always_inline int udlink_msg_op_buffer(struct udlink_msg_service *msg,
-						struct udlink_msg_op *op, struct udlink_buffer *buffer,
-						const struct udlink_sqe *sqe, bool writable)
-{
-	op->large = sqe->len >= UDLINK_RC_SHORTEST;
-	if (unlikely(op->large))
-		udlink_rc_prepay(&msg->channels);
-	return udlink_buffer_init(buffer, &msg->memory, sqe->buf, sqe->len, sqe->region, writable);
-}
-
 static int udlink_msg_start_send(struct udlink_msg_op *op, struct udlink_stream *stream,
 				 struct udlink_envelope *envelope, const struct udlink_sqe *sqe,
 				 const void *slot)
@@ -114,6 +98,7 @@ static int udlink_msg_start_send(struct udlink_msg_op *op, struct udlink_stream 
 	if (out->data)
 		memcpy(out->data, slot, sqe->len);
 	out->await_ack = sqe->flags & UDLINK_SQE_ACKED;
+	out->fenced = sqe->flags & UDLINK_SQE_FENCE;
 	out->silent = op->op.silent;
 	out->user_data = sqe->user_data;
 	if (out->data && out->silent && !(sqe->flags & UDLINK_WAIT_FLAGS))
@@ -140,7 +125,8 @@ static int udlink_msg_send(struct udlink_op *base, const struct udlink_sqe *sqe,
 	/* A short message brings its payload along, whatever else the entry names. */
 	op->large = false;
 	if (sqe->len > UDLINK_MSG_SLOT_MAX)
-		err = udlink_msg_op_buffer(msg, op, &op->send.buffer, sqe, false);
+		err = udlink_msg_op_buffer(msg, op, &op->send.buffer, sqe->buf, sqe->len,
+					   sqe->region, false);
 	else
 		err = udlink_buffer_init(&op->send.buffer, &msg->memory, 0, 0, 0, false);
 	err = err ?: udlink_msg_start_send(op, stream, &envelope, sqe, slot);
@@ -205,7 +191,7 @@ static __always_inline int udlink_msg_recv(struct udlink_op *base, const struct 
 	base->cqe.buf = sqe->buf;
 	/* With no completion there is no slot to copy from. */
 	receive->in_place = base->silent;
-	err = udlink_msg_op_buffer(msg, op, &receive->buffer, sqe, true);
+	err = udlink_msg_op_buffer(msg, op, &receive->buffer, sqe->buf, sqe->len, sqe->region, true);
 	if (unlikely(sqe->handle || sqe->flags & (UDLINK_SQE_CLAIM | UDLINK_SQE_DISCARD)))
 		err = err ?: udlink_msg_recv_claimed(msg, op, sqe);
 	else if (likely(!err))
@@ -260,10 +246,11 @@ static int udlink_msg_probe(struct udlink_op *op, const struct udlink_sqe *sqe, 
 	return 0;
 }
 
-const struct udlink_opdef udlink_msg_opdefs[UDLINK_OP_MSG_PROBE + 1] = {
+const struct udlink_opdef udlink_msg_opdefs[UDLINK_OP_ATOMIC + 1] = {
 	[UDLINK_OP_MSG_SEND] = {
 		.kind = UDLINK_KIND_SEND,
-		.flags = UDLINK_SQE_UNTAGGED | UDLINK_SQE_IMM | UDLINK_SQE_HANDLER | UDLINK_WAIT_FLAGS,
+		.flags = UDLINK_SQE_UNTAGGED | UDLINK_SQE_IMM | UDLINK_SQE_HANDLER |
+			 UDLINK_SQE_FENCE | UDLINK_WAIT_FLAGS,
 		.fields = UDLINK_F_LEN | UDLINK_F_BUF | UDLINK_F_TAG | UDLINK_F_IMM |
 			  UDLINK_F_TARGET | UDLINK_F_HANDLE | UDLINK_F_REGION | UDLINK_F_DATA,
 		.try_submit = udlink_msg_try_send,
@@ -282,6 +269,24 @@ const struct udlink_opdef udlink_msg_opdefs[UDLINK_OP_MSG_PROBE + 1] = {
 		.fields = UDLINK_F_TAG | UDLINK_F_IMM | UDLINK_F_TARGET,
 		.submit = udlink_msg_probe,
 	},
+	[UDLINK_OP_PUT] = {
+		.kind = UDLINK_KIND_SEND,
+		.flags = UDLINK_SQE_FENCE | UDLINK_SQE_IMM,
+		.fields = UDLINK_ACCESS_FIELDS | UDLINK_F_IMM | UDLINK_F_DATA,
+		.submit = udlink_msg_access,
+	},
+	[UDLINK_OP_GET] = {
+		.kind = UDLINK_KIND_SEND,
+		.flags = UDLINK_SQE_FENCE,
+		.fields = UDLINK_ACCESS_FIELDS,
+		.submit = udlink_msg_access,
+	},
+	[UDLINK_OP_ATOMIC] = {
+		.kind = UDLINK_KIND_SEND,
+		.flags = UDLINK_SQE_FENCE | UDLINK_SQE_IMM,
+		.fields = UDLINK_ACCESS_FIELDS | UDLINK_F_IMM | UDLINK_F_DATA | UDLINK_F_ATOMIC,
+		.submit = udlink_msg_access,
+	},
 };
 
 unsigned int udlink_msg_take(struct udlink_ep *ep)
@@ -296,8 +301,10 @@ int udlink_msg_cancel(struct udlink_op *op)
 
 	if (op->cqe.type == UDLINK_OP_MSG_SEND)
 		err = udlink_outgoing_cancel(udlink_msg_op_of(op)->send.out);
-	else
+	else if (op->cqe.type == UDLINK_OP_MSG_RECV)
 		err = udlink_receive_cancel(&msg->transfer, &udlink_msg_op_of(op)->receive);
+	else
+		err = udlink_access_cancel(&udlink_msg_op_of(op)->access);
 	udlink_msg_leave(msg);
 	return err;
 }

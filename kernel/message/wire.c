@@ -8,6 +8,28 @@
 #define UDLINK_MULTICAST_GID	0xff
 #define UDLINK_LAST_PSN		0xffffff
 
+static const u8 udlink_abort_errors[] = {
+	[UDLINK_ABORT_BAD_MEMORY] = ECONNABORTED,
+	[UDLINK_ABORT_CLOSING] = ECONNRESET,
+	[UDLINK_ABORT_KEY] = ENOKEY,
+	[UDLINK_ABORT_RANGE] = ERANGE,
+	[UDLINK_ABORT_RIGHTS] = EACCES,
+};
+
+int udlink_wire_abort_error(u8 reason)
+{
+	return -udlink_abort_errors[reason < ARRAY_SIZE(udlink_abort_errors) ? reason : 0];
+}
+
+u8 udlink_wire_abort_reason(int error)
+{
+	u8 reason = ARRAY_SIZE(udlink_abort_errors) - 1;
+
+	while (reason && udlink_abort_errors[reason] != -error)
+		reason--;
+	return reason;
+}
+
 bool udlink_wire_mtu_valid(u32 mtu)
 {
 	return mtu >= UDLINK_WIRE_MIN_MTU && mtu <= UDLINK_WIRE_MAX_MTU &&
@@ -44,24 +66,42 @@ static bool udlink_wire_hello_valid(const struct udlink_wire_hello *hello,
 	return udlink_wire_mtu_valid(be16_to_cpu(hello->mtu));
 }
 
-static bool udlink_wire_envelope_valid(const struct udlink_wire_envelope *wire,
+static bool udlink_wire_terms_valid(const struct udlink_wire_terms *terms, u64 length, u8 flags)
+{
+	u64 size = be64_to_cpu(terms->size);
+
+	if (terms->action == UDLINK_ACTION_PUT)
+		return length == size;
+	if (terms->action == UDLINK_ACTION_GET)
+		return !length && size <= UDLINK_WIRE_MAX_LENGTH && !(flags & UDLINK_ENVELOPE_IMMEDIATE);
+	return terms->action <= UDLINK_ACTION_FETCH && udlink_atomic_valid(terms->op, terms->type, size) &&
+	       length == udlink_atomic_payload(terms->op, size);
+}
+
+/* The frame has room for its terms, which come after @fixed bytes. */
+static bool udlink_wire_envelope_valid(const struct udlink_wire_envelope *wire, u32 fixed,
 				       u64 length, u64 longest)
 {
 	u8 flags = wire->transfer.frame.detail;
+	bool reply = flags & UDLINK_ENVELOPE_REPLY;
 
-	if (flags & ~UDLINK_ENVELOPE_ALL || length > longest)
+	if (flags & ~UDLINK_ENVELOPE_ALL || length > longest ||
+	    reply != udlink_wire_names_reply(be64_to_cpu(wire->transfer.serial)))
 		return false;
+	if (reply)
+		return flags == (UDLINK_SPACE_ACCESS | UDLINK_ENVELOPE_REPLY);
 
 	switch (flags & UDLINK_ENVELOPE_SPACE) {
-	case UDLINK_SPACE_TAGGED:
-		return true;
 	case UDLINK_SPACE_UNTAGGED:
 		return !wire->tag;
 	case UDLINK_SPACE_HANDLER:
 		return be64_to_cpu(wire->tag) < UDLINK_WIRE_HANDLERS &&
 		       length <= UDLINK_WIRE_SHORT;
+	case UDLINK_SPACE_ACCESS:
+		return !(flags & UDLINK_ENVELOPE_ANSWERED) &&
+		       udlink_wire_terms_valid((const void *)wire + fixed, length, flags);
 	default:
-		return false;
+		return true;
 	}
 }
 
@@ -76,13 +116,13 @@ static bool udlink_wire_reliable_valid(const struct udlink_wire_frame *frame,
 	case UDLINK_FRAME_CREDIT:
 		return size == sizeof(struct udlink_wire_credit);
 	case UDLINK_FRAME_EAGER:
-		return size >= sizeof(*eager) &&
-		       udlink_wire_envelope_valid(&eager->envelope,
+		return size >= sizeof(*eager) + udlink_wire_terms_size(frame->detail) &&
+		       udlink_wire_envelope_valid(&eager->envelope, sizeof(*eager),
 						  be32_to_cpu(eager->length),
 						  UDLINK_WIRE_MAX_EAGER);
 	case UDLINK_FRAME_ANNOUNCE:
-		return size == sizeof(*announce) &&
-		       udlink_wire_envelope_valid(&announce->envelope,
+		return size == sizeof(*announce) + udlink_wire_terms_size(frame->detail) &&
+		       udlink_wire_envelope_valid(&announce->envelope, sizeof(*announce),
 						  be64_to_cpu(announce->length),
 						  UDLINK_WIRE_MAX_LENGTH);
 	case UDLINK_FRAME_GRANT:

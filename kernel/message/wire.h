@@ -3,7 +3,7 @@
 #ifndef UDLINK_MESSAGE_WIRE_H
 #define UDLINK_MESSAGE_WIRE_H
 
-#include "base/base.h"
+#include "message/atomic/atomic.h"
 
 #define UDLINK_WIRE_VERSION	2
 /* Programs store addresses, so this one stays when the other moves. */
@@ -21,10 +21,12 @@
 /* Counters start just below their wrap, so that every run crosses it. */
 #define UDLINK_WIRE_FIRST	(-200)
 
-/* Packets that one acknowledgement describes, and so the largest window. */
+/* Packets that an acknowledgement describes one by one. */
 #define UDLINK_WIRE_SPAN	128
-/* Segments that a grant may reach past the first missing one. */
-#define UDLINK_WIRE_GRANT_SPAN	512
+/* How far a packet's number may be past the oldest in flight. */
+#define UDLINK_WIRE_MAX_WINDOW	4096
+/* What a sender may have in flight until it is told. */
+#define UDLINK_WIRE_FIRST_WINDOW	4
 
 /* Message lengths: costs no byte credit, to a handler, eager, and any. */
 #define UDLINK_WIRE_TINY	64
@@ -158,24 +160,35 @@ struct udlink_wire_ack {
 	__be64 seen[UDLINK_WIRE_SPAN / 64];
 	__be16 delay_us;
 	__be16 window;
+	__be16 run;		/* so many of the newest all came */
+	__be16 marks;		/* packets that met congestion; it wraps */
 } __packed;
 
 enum udlink_space {
 	UDLINK_SPACE_TAGGED,
 	UDLINK_SPACE_UNTAGGED,
 	UDLINK_SPACE_HANDLER,
+	UDLINK_SPACE_ACCESS,
 };
 
 #define UDLINK_ENVELOPE_SPACE		0x03
 #define UDLINK_ENVELOPE_IMMEDIATE	0x04
 #define UDLINK_ENVELOPE_SYNC		0x08
 #define UDLINK_ENVELOPE_DELIVERED	0x10
-#define UDLINK_ENVELOPE_ALL		0x1f
+#define UDLINK_ENVELOPE_REPLY		0x20
+#define UDLINK_ENVELOPE_ALL		0x3f
 /* These are answered with a GRANT, even if the message is eager. */
 #define UDLINK_ENVELOPE_ANSWERED	(UDLINK_ENVELOPE_SYNC | UDLINK_ENVELOPE_DELIVERED)
 
-/* The detail of an ABORT whose sender is closing. */
-#define UDLINK_ABORT_CLOSING	1
+/* The detail of an ABORT. Those from UDLINK_ABORT_KEY on refuse an access. */
+enum udlink_abort_reason {
+	UDLINK_ABORT_BAD_MEMORY,
+	UDLINK_ABORT_CLOSING,
+	UDLINK_ABORT_KEY,
+	UDLINK_ABORT_RANGE,
+	UDLINK_ABORT_RIGHTS,
+};
+
 /* The detail of a GRANT that answers a CANCEL. */
 #define UDLINK_GRANT_CANCELLED	1
 
@@ -209,6 +222,23 @@ struct udlink_wire_announce {
 	struct udlink_wire_envelope envelope;
 	__be64 length;
 	struct udlink_wire_offer offer;
+} __packed;
+
+enum udlink_action {
+	UDLINK_ACTION_PUT,
+	UDLINK_ACTION_GET,
+	UDLINK_ACTION_UPDATE,	/* an atomic */
+	UDLINK_ACTION_FETCH,	/* one that returns the old values */
+};
+
+/* In a request for an access, this follows the fixed part of each EAGER and of the ANNOUNCE. */
+struct udlink_wire_terms {
+	__be64 offset;
+	__be64 size;
+	u8 action;
+	u8 op;
+	u8 type;
+	u8 reserved;
 } __packed;
 
 struct udlink_wire_grant {
@@ -253,12 +283,34 @@ struct udlink_wire_notice {
 static_assert(sizeof(struct udlink_wire_notice) == 32);
 static_assert(sizeof(struct udlink_wire_address) == 40);
 static_assert(sizeof(struct udlink_wire_header) == 32);
-static_assert(sizeof(struct udlink_wire_ack) == 40);
+static_assert(sizeof(struct udlink_wire_ack) == 44);
 static_assert(sizeof(struct udlink_wire_eager) == 36);
 
 static inline bool udlink_wire_about_channel(u8 type)
 {
 	return type >= UDLINK_FRAME_OPEN && type <= UDLINK_FRAME_REFUSE;
+}
+
+/* Of envelope flags. */
+static inline bool udlink_wire_is_request(u8 flags)
+{
+	return (flags & (UDLINK_ENVELOPE_SPACE | UDLINK_ENVELOPE_REPLY)) == UDLINK_SPACE_ACCESS;
+}
+
+static inline u32 udlink_wire_terms_size(u8 flags)
+{
+	return udlink_wire_is_request(flags) ? sizeof(struct udlink_wire_terms) : 0;
+}
+
+/* From a request's serial to its reply's, and back. No session gets near these by counting. */
+static inline u64 udlink_wire_counterpart(u64 serial)
+{
+	return serial ^ BIT_ULL(63);
+}
+
+static inline bool udlink_wire_names_reply(u64 serial)
+{
+	return (serial + BIT_ULL(62)) & BIT_ULL(63);
 }
 
 static inline u32 udlink_wire_segment_size(u32 mtu)
@@ -313,6 +365,10 @@ static inline bool udlink_wire_rail_is(const struct udlink_wire_rail *rail,
 		return rail->lid == source->lid;
 	return rail->halves[1] == source->halves[1] && rail->halves[0] == source->halves[0];
 }
+
+/* Between the detail of an ABORT and a negative errno. */
+int udlink_wire_abort_error(u8 reason);
+u8 udlink_wire_abort_reason(int error);
 
 bool udlink_wire_mtu_valid(u32 mtu);
 bool udlink_wire_rail_valid(const struct udlink_wire_rail *rail);

@@ -127,6 +127,20 @@ static long udlink_ioctl_wake(struct udlink_ep *ep)
 	return 0;
 }
 
+static long udlink_ioctl_reset_qps(struct udlink_ep *ep)
+{
+	int err = udlink_ep_begin(ep);
+	unsigned int i;
+
+	if (err)
+		return err;
+	for (i = 0; i < ep->nr_rails; i++)
+		if (ep->rails[i]->qp)
+			udlink_qp_break(ep->rails[i]->qp);
+	udlink_ep_end(ep);
+	return 0;
+}
+
 static long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
 {
 	if (unlikely(current->mm != ep->mm) && !ep->inherited)
@@ -139,6 +153,8 @@ static long udlink_ep_dispatch(struct udlink_ep *ep, unsigned int cmd, void __us
 		return (uintptr_t)arg > UDLINK_POLL_AGAIN ? -EINVAL : udlink_ep_poll(ep, !!arg);
 	case UDLINK_IOCTL(UDLINK_IOC_WAKE):
 		return udlink_ioctl_wake(ep);
+	case UDLINK_IOCTL(UDLINK_IOC_RESET_QPS):
+		return udlink_ioctl_reset_qps(ep);
 	case UDLINK_IOCTL(UDLINK_IOC_QUERY_PORT):
 		return udlink_ioctl_query_port(NULL, ep, cmd, arg);
 	case UDLINK_IOCTL(UDLINK_IOC_GET_COUNTERS):

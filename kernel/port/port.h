@@ -446,6 +446,7 @@ struct udlink_rail {
 	int pkey_index;			/* -ENOKEY while the port lacks pkey */
 	unsigned long events;		/* a bit for each enum udlink_event */
 	struct udlink_qp *qp;		/* optional, and the owner's to poll and destroy */
+	u32 qp_mtu;			/* the most that it can send */
 	struct list_head leases;
 	struct udlink_freelist free_leases;
 	struct udlink_dest_user dests;
@@ -465,7 +466,7 @@ static inline bool udlink_rail_active(const struct udlink_rail *rail)
 
 static inline u32 udlink_rail_mtu(const struct udlink_rail *rail)
 {
-	return READ_ONCE(rail->port->mtu);
+	return min_t(u32, READ_ONCE(rail->port->mtu), rail->qp_mtu);
 }
 
 /* Between these two its tally is part of the port's counters, and afterwards it stays there. */

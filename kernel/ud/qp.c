@@ -7,7 +7,8 @@
 /* With its headers, this fills four of mlx5's 64-byte blocks. */
 #define UDLINK_INLINE_SIZE	188
 /* Roughly what a driver allocates for each entry of a queue, with its CQ's. */
-#define UDLINK_WQE_COST		384
+#define UDLINK_SEND_WQE_COST	384
+#define UDLINK_RECV_WQE_COST	192
 /* Send completions that nobody waits for are collected at least this often. */
 #define UDLINK_QP_TICK_NS	(10 * NSEC_PER_MSEC)
 #define UDLINK_MAX_REFUSED_RESETS	8
@@ -225,7 +226,7 @@ static int udlink_qp_create_verbs(struct udlink_qp *qp)
 		.qp_context = qp,
 		.cap = {
 			.max_send_wr = qp->tx_depth,
-			.max_recv_wr = qp->attr.rx_depth,
+			.max_recv_wr = qp->attr.rx_most,
 			.max_send_sge = 1,
 			.max_recv_sge = 1,
 			.max_inline_data = qp->max_inline,
@@ -239,7 +240,7 @@ static int udlink_qp_create_verbs(struct udlink_qp *qp)
 	err = udlink_cq_create(&qp->send_cq, rail, qp->tx_depth, udlink_qp_send_complete);
 	if (err)
 		return err;
-	err = udlink_cq_create(&qp->recv_cq, rail, qp->attr.rx_depth, NULL);
+	err = udlink_cq_create(&qp->recv_cq, rail, qp->attr.rx_most, NULL);
 	if (err)
 		goto destroy_send_cq;
 
@@ -269,11 +270,11 @@ static void udlink_qp_destroy_verbs(struct udlink_qp *qp)
 	udlink_cq_destroy(&qp->send_cq);
 }
 
-/* Its receive buffers, of which a slab holds a little less than would fit, and its queues. */
+/* Packets and receive buffers are charged by themselves. */
 static size_t udlink_qp_cost(const struct udlink_qp *qp)
 {
-	return sizeof(*qp) + (size_t)qp->attr.rx_depth * (UDLINK_MAX_MTU + SZ_512) +
-	       (qp->attr.rx_depth + qp->tx_depth) * UDLINK_WQE_COST;
+	return sizeof(*qp) + qp->attr.rx_most * UDLINK_RECV_WQE_COST +
+	       qp->tx_depth * UDLINK_SEND_WQE_COST;
 }
 
 int udlink_qp_create(struct udlink_rail *rail, const struct udlink_qp_attr *attr)
@@ -292,9 +293,12 @@ int udlink_qp_create(struct udlink_rail *rail, const struct udlink_qp_attr *attr
 	qp->ibdev = ibdev;
 	qp->attr = *attr;
 	qp->attr.rx_depth = min(attr->rx_depth, max_depth);
+	qp->attr.rx_most = clamp(attr->rx_most, qp->attr.rx_depth, max_depth);
 	qp->tx_depth = min_t(u32, UDLINK_TX_DEPTH, max_depth);
 	qp->reap_at = min_t(u32, UDLINK_SIGNAL_EVERY, qp->tx_depth / 2);
 	qp->max_inline = udlink_inline_size(ibdev);
+	/* irdma fixes a UD QP's MTU when it is made. No capability says so. */
+	rail->qp_mtu = ibdev->ops.driver_id == RDMA_DRIVER_IRDMA ? READ_ONCE(rail->port->mtu) : UDLINK_MAX_MTU;
 	udlink_qp_send_init(qp);
 
 	if (!udlink_account_charge(rail->account, udlink_qp_cost(qp)))

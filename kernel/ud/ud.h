@@ -4,6 +4,7 @@
 #define UDLINK_UD_H
 
 #include <linux/hash.h>
+#include <net/inet_ecn.h>
 
 #include "port/port.h"
 
@@ -54,6 +55,7 @@ struct udlink_source {
 	u32 qpn;
 	u16 lid;			/* 0 on RoCE */
 	u8 family;			/* enum udlink_family */
+	u8 ecn;				/* the header's byte that has the two bits, where IPv6 does */
 	const struct ib_wc *wc;
 	const void *grh;
 };
@@ -74,6 +76,7 @@ struct udlink_qp_attr {
 	const struct udlink_qp_ops *ops;
 	u32 qkey;
 	u32 rx_depth;
+	u32 rx_most;			/* for udlink_qp_resize() */
 	u32 packet_size;
 	/*
 	 * Empty packets mean nothing to either end, and are not delivered. That allows
@@ -91,7 +94,7 @@ enum udlink_qp_state {
 
 struct udlink_qp {
 	struct udlink_rail *rail;
-	struct udlink_qp_attr attr;	/* rx_depth as the device allows */
+	struct udlink_qp_attr attr;	/* its depths as the device allows */
 	struct ib_device *ibdev;
 	struct ib_qp *ibqp;
 	enum udlink_qp_state state;
@@ -122,6 +125,8 @@ struct udlink_qp {
 	struct udlink_rx_buffer *rx_buffers;
 	struct ib_recv_wr *rx_spent;	/* a chain, to be posted again */
 	u32 nr_rx_spent;
+	u32 nr_rx;			/* buffers that have memory */
+	u32 rx_wanted;
 	struct udlink_source source;
 	struct in6_addr source_ipv4;
 	struct udlink_gid_cache gid_cache;
@@ -190,6 +195,22 @@ static inline void udlink_source_addr(struct udlink_rail *rail, const struct udl
 	addr->pkey_index = rail->qp->pkey_index;
 }
 
+/* Whether a switch has marked congestion on the packet. */
+static inline bool udlink_source_marked(const struct udlink_source *from)
+{
+	return !(~from->ecn & INET_ECN_CE << 4);
+}
+
+/*
+ * The receive queue moves toward @depth as packets come, within the attributes and as far as
+ * memory allows. Returns how much of that it has by now.
+ */
+static inline u32 udlink_qp_resize(struct udlink_qp *qp, u32 depth)
+{
+	qp->rx_wanted = clamp(depth, qp->attr.rx_depth, qp->attr.rx_most);
+	return min(qp->nr_rx, qp->rx_wanted);
+}
+
 /* How many more packets the send queue takes now. */
 static inline u32 udlink_qp_room(const struct udlink_qp *qp)
 {
@@ -206,6 +227,12 @@ static inline void udlink_qp_suspect(struct udlink_qp *qp)
 {
 	if (qp->state != UDLINK_QP_BROKEN)
 		qp->state = UDLINK_QP_SUSPECT;
+}
+
+/* Has the next poll reset it, as after an error. */
+static inline void udlink_qp_break(struct udlink_qp *qp)
+{
+	qp->state = UDLINK_QP_BROKEN;
 }
 
 /* For whoever runs the QP. */

@@ -7,6 +7,8 @@ if(NOT LIBFABRIC_FOUND)
 endif()
 
 add_library(udlink-fi MODULE
+  access.cpp
+  access_calls.cpp
   address_vector.cpp
   calls.cpp
   completion_queue.cpp
@@ -15,6 +17,7 @@ add_library(udlink-fi MODULE
   endpoint.cpp
   error_text.cpp
   event_queue.cpp
+  exposures.cpp
   fabric.cpp
   info.cpp
   memory_region.cpp
@@ -23,13 +26,14 @@ add_library(udlink-fi MODULE
   peer_map.cpp
   provider.cpp
   reap.cpp
+  service.cpp
   sources.cpp
   transfer.cpp
   wait_object.cpp)
 target_compile_definitions(udlink-fi PRIVATE
   UDLINK_VERSION_MAJOR=${PROJECT_VERSION_MAJOR}
   UDLINK_VERSION_MINOR=${PROJECT_VERSION_MINOR})
-target_link_libraries(udlink-fi PRIVATE udlink PkgConfig::LIBFABRIC)
+target_link_libraries(udlink-fi PRIVATE udlink PkgConfig::LIBFABRIC Threads::Threads)
 target_link_options(udlink-fi PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--no-undefined)

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <span>
 
+#include "service.hpp"
 #include "versions.hpp"
 
 namespace udlink::fabric {
@@ -26,9 +27,13 @@ bool is_valid(const Address &address)
 
 const char *address_to_text(fid_av *, const void *address, char *buffer, size_t *size) noexcept
 {
-    AddressText text;
-    bool valid = format(*static_cast<const Address *>(address), text);
-    *size = std::snprintf(buffer, *size, "%s", valid ? text.data() : "(not an address)") + 1;
+    const auto &given = *static_cast<const Address *>(address);
+    AddressText text{"(not an address)"};
+    if (names_service(given))
+        guarded([&] { return service_text(given).copy((text = {}).data(), text.size() - 1); });
+    else if (AddressText own; format(given, own))
+        text = own;
+    *size = std::snprintf(buffer, *size, "%s", text.data()) + 1;
     return buffer;
 }
 
@@ -115,16 +120,17 @@ int AddressVector::insert(const void *addresses, size_t count, fi_addr_t *indice
         return -FI_ENOSYS;
     auto *errors = flags & FI_SYNC_ERR ? static_cast<int *>(context) : nullptr;
 
-    std::lock_guard lock(mutex);
     int inserted = 0;
     for (size_t i = 0; i < count; i++) {
-        const auto &address = static_cast<const Address *>(addresses)[i];
-        bool valid = is_valid(address);
-        fi_addr_t index = valid ? add(address) : FI_ADDR_NOTAVAIL;
+        const auto &given = static_cast<const Address *>(addresses)[i];
+        const std::optional address = names_service(given) ? look_up_service(given) : given;
+        const bool valid = address && is_valid(*address);
+        std::lock_guard lock(mutex);
+        fi_addr_t index = valid ? add(*address) : FI_ADDR_NOTAVAIL;
         if (indices)
             indices[i] = index;
         if (errors)
-            errors[i] = valid ? 0 : FI_EINVAL;
+            errors[i] = valid ? 0 : address ? FI_EINVAL : FI_EADDRNOTAVAIL;
         inserted += valid;
     }
     return inserted;
@@ -133,10 +139,10 @@ int AddressVector::insert(const void *addresses, size_t count, fi_addr_t *indice
 int AddressVector::insert_text(const char *node, const char *service, fi_addr_t *index,
                                uint64_t flags, void *context)
 {
-    Address address;
-    if (!node || service || udlink_msg_address_parse(node, &address))
+    const std::optional address = node ? destination_of(node, service) : std::nullopt;
+    if (!address || (names_service(*address) && !has_port(*address)))
         return -FI_EINVAL;
-    return insert(&address, 1, index, flags, context);
+    return insert(&*address, 1, index, flags, context);
 }
 
 int AddressVector::remove(fi_addr_t *indices, size_t count, uint64_t flags)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The many forms of libfabric's data transfer calls, each reduced to a Transfer.
+// The many forms of libfabric's sends and receives, each reduced to a Transfer.
 #include "calls.hpp"
 
 #include <rdma/fi_collective.h>
@@ -181,8 +181,6 @@ constexpr Table unsupported_table()
     (std::make_index_sequence<entries>());
 }
 
-constinit auto rma_calls = unsupported_table<fi_ops_rma>();
-constinit auto atomic_calls = unsupported_table<fi_ops_atomic>();
 constinit auto collective_calls = unsupported_table<fi_ops_collective>();
 
 } // namespace

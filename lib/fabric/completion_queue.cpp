@@ -119,7 +119,7 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry *entry, uint64_t)
     const Completion &failure = kept_.front();
     std::memcpy(entry, &failure.entry, sizeof(failure.entry));
     entry->olen = failure.overflow;
-    entry->err = failure.overflow ? FI_ETRUNC : failure.error;
+    entry->err = failure.overflow ? FI_ETRUNC : fabric_error(failure.error);
     entry->prov_errno = failure.error;
     // A size means that err_data is the caller's buffer.
     if (!std::exchange(entry->err_data_size, 0))

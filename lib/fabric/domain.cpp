@@ -2,6 +2,7 @@
 #include "domain.hpp"
 
 #include "address_vector.hpp"
+#include "calls.hpp"
 #include "completion_queue.hpp"
 #include "counter.hpp"
 #include "endpoint.hpp"
@@ -25,7 +26,7 @@ constinit fi_ops_domain domain_ops = {
     .poll_open = unsupported,
     .stx_ctx = SharedContext::open,
     .srx_ctx = unsupported,
-    .query_atomic = unsupported,
+    .query_atomic = query_atomic,
     .query_collective = unsupported,
     .endpoint2 = unsupported,
 };

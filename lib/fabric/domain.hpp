@@ -5,6 +5,7 @@
 
 #include <rdma/fi_domain.h>
 
+#include "exposures.hpp"
 #include "fabric.hpp"
 
 namespace udlink::fabric {
@@ -20,6 +21,7 @@ public:
     const std::string name;
     // Whether threads may be in its objects at the same time.
     const bool threaded;
+    Exposures exposures;
 
 private:
     Use<Fabric> fabric_;

@@ -2,6 +2,8 @@
 // An endpoint's life: opening, binding, enabling and closing.
 #include "endpoint.hpp"
 
+#include <algorithm>
+
 #include <rdma/fi_cm.h>
 
 #include "calls.hpp"
@@ -37,6 +39,12 @@ constinit fi_ops_cm naming_ops = {
     .join = unsupported,
 };
 
+Address source_of(const fi_info &info)
+{
+    const bool given = info.src_addr && info.src_addrlen == sizeof(Address);
+    return given ? *static_cast<const Address *>(info.src_addr) : Address{};
+}
+
 udlink_options options_for(const Domain &domain, const fi_info &info)
 {
     if (!info.tx_attr || !info.rx_attr || !can_meet(info))
@@ -59,7 +67,8 @@ udlink_options options_for(const Domain &domain, const fi_info &info)
 
 Endpoint::Endpoint(Domain &domain, const fi_info &info, void *context)
     : Object(FI_CLASS_EP, endpoint_base_ops, context), domain_(use(domain)),
-      caps_(granted_caps(info.caps)), operations_(domain.threaded),
+      caps_(granted_caps(info.caps)), uses_addresses_(uses_addresses(info)),
+      source_(source_of(info)), operations_(domain.threaded),
       native_(open_native(domain.name, options_for(domain, info))), tx_{FI_SEND, send_op_flags,
                                                                         info.tx_attr->op_flags},
       rx_{FI_RECV, receive_op_flags, info.rx_attr->op_flags}, reaping_(domain.threaded),
@@ -74,6 +83,16 @@ Endpoint::~Endpoint()
 {
     for (Sources *reader : readers())
         reader->remove(*this);
+    domain_->exposures.remove_endpoint(native_.get());
+}
+
+// Each with the flag that binds it.
+std::array<std::pair<uint64_t, Use<Counter> *>, 4> Endpoint::counters()
+{
+    return {{{FI_SEND, &tx_.counter},
+             {FI_RECV, &rx_.counter},
+             {FI_READ, &read_counter_},
+             {FI_WRITE, &write_counter_}}};
 }
 
 // Whatever reaps this endpoint. One may come twice.
@@ -83,8 +102,10 @@ std::vector<Sources *> Endpoint::readers()
     for (Direction *direction : {&tx_, &rx_}) {
         if (direction->queue)
             found.push_back(&direction->queue->sources);
-        if (direction->counter)
-            found.push_back(&direction->counter->sources);
+    }
+    for (auto [flag, counter] : counters()) {
+        if (*counter)
+            found.push_back(&(*counter)->sources);
     }
     return found;
 }
@@ -136,18 +157,18 @@ int Endpoint::bind_queue(CompletionQueue &queue, uint64_t flags)
     return 0;
 }
 
-// Programs also name the one-sided operations, of which there are none to count.
+// Programs also name their peers' accesses, which only FI_RMA_EVENT would count.
 int Endpoint::bind_counter(Counter &counter, uint64_t flags)
 {
     if (flags & ~(FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE))
         return -FI_EBADFLAGS;
-    if (counter.domain() != domain_.get() || ((flags & FI_SEND) && tx_.counter) ||
-        ((flags & FI_RECV) && rx_.counter))
+    const auto taken = [&](auto place) { return (flags & place.first) && *place.second; };
+    if (counter.domain() != domain_.get() || std::ranges::any_of(counters(), taken))
         return -FI_EINVAL;
 
-    for (Direction *direction : {&tx_, &rx_}) {
-        if (flags & direction->capability)
-            direction->counter = use(counter);
+    for (auto [flag, place] : counters()) {
+        if (flags & flag)
+            *place = use(counter);
     }
     return 0;
 }
@@ -156,12 +177,24 @@ int Endpoint::enable()
 {
     if (!peers_)
         return -FI_ENOAV;
-    if (((caps_ & FI_SEND) && !tx_.queue) || ((caps_ & FI_RECV) && !rx_.queue))
+    if (((caps_ & (FI_SEND | FI_READ | FI_WRITE)) && !tx_.queue) ||
+        ((caps_ & FI_RECV) && !rx_.queue))
         return -FI_ENOCQ;
+    if (enabled_)
+        return 0;
+
+    if (has_port(source_)) {
+        Address own;
+        if (int error = udlink_msg_local_address(native_.get(), &own))
+            return error;
+        listener_.emplace(source_, own);
+    }
+    if ((caps_ & access_kinds) && remote_rights(caps_))
+        domain_->exposures.add_endpoint(native_.get(), {remote_rights(caps_), uses_addresses_});
 
     enabled_ = true;
     for (Direction *direction : {&tx_, &rx_})
-        direction->kinds = caps_ & direction->capability ? caps_ & (FI_MSG | FI_TAGGED) : 0;
+        direction->kinds = caps_ & direction->capability ? caps_ & message_kinds : 0;
     // Readers find the endpoint only now that its bindings are final.
     for (Sources *reader : readers())
         reader->add(*this);

@@ -12,6 +12,7 @@
 #include "operations.hpp"
 #include "peer_map.hpp"
 #include "provider.hpp"
+#include "service.hpp"
 #include "shared_context.hpp"
 
 namespace udlink::fabric {
@@ -27,6 +28,24 @@ struct Transfer {
     uint64_t data = 0;
     void *context = nullptr;
     uint64_t flags = 0;
+};
+
+// And every form of RMA and atomic.
+struct Access {
+    uint64_t kind = 0; // FI_RMA or FI_ATOMIC, with FI_READ if it has a result and else FI_WRITE
+    std::span<const iovec> source{};
+    std::span<const iovec> compare{};
+    std::span<const iovec> result{};
+    fi_addr_t address = FI_ADDR_UNSPEC;
+    uint64_t offset = 0;
+    uint64_t key = 0;
+    size_t room = SIZE_MAX; // at the target
+    uint64_t data = 0;
+    void *context = nullptr;
+    uint64_t flags = 0;
+    bool reportable = true;
+    uint32_t op = 0; // libudlink's
+    uint32_t type = 0;
 };
 
 // A native message endpoint.
@@ -47,6 +66,7 @@ public:
     inline ssize_t send(const Transfer &transfer);
     inline ssize_t inject(const Transfer &transfer);
     inline ssize_t receive(const Transfer &transfer);
+    ssize_t access(const Access &access);
     ssize_t cancel(void *context);
 
 private:
@@ -72,6 +92,7 @@ private:
     int bind_counter(Counter &counter, uint64_t flags);
     int enable();
     int access_op_flags(int command, uint64_t &flags);
+    [[nodiscard]] std::array<std::pair<uint64_t, Use<Counter> *>, 4> counters();
     [[nodiscard]] std::vector<Sources *> readers();
     [[nodiscard]] int fd() const override { return udlink_fd(native_.get()); }
     [[nodiscard]] int await(int64_t us) override { return udlink_await(native_.get(), us); }
@@ -87,6 +108,10 @@ private:
     ssize_t post_untagged(const udlink_msg &message, void *context, uint64_t flags);
     void record(udlink_msg &message, std::span<const iovec> pieces, bool gathers);
 
+    // access.cpp; under reaping_
+    void finish_access(const udlink_completion &native, Reading &reading);
+    void tell_written(const udlink_completion &native, Reading &reading);
+
     // reap.cpp; all under reaping_
     void reap(Reading &reading) override;
     inline Completion translate(const udlink_completion &native);
@@ -97,6 +122,8 @@ private:
 
     Use<Domain> domain_;
     const uint64_t caps_;
+    const bool uses_addresses_;
+    const Address source_;
     Operations operations_; // outlives native_, which may be using its copies
     Native native_;
     std::optional<PeerMap> peers_;
@@ -104,6 +131,9 @@ private:
     Use<SharedContext> shared_context_;
     Direction tx_;
     Direction rx_;
+    Use<Counter> read_counter_;
+    Use<Counter> write_counter_;
+    std::optional<Listener> listener_;
     bool enabled_ = false;
     std::atomic<size_t> min_multi_receive_ = UDLINK_INJECT_MAX;
 

@@ -7,6 +7,11 @@
 
 namespace udlink::fabric {
 
+int fabric_error(int code)
+{
+    return code == ENOKEY || code == ERANGE ? FI_EACCES : code;
+}
+
 const char *error_text(int code)
 {
     switch (code) {
@@ -25,7 +30,13 @@ const char *error_text(int code)
     case EFAULT:
         return "The buffer is not accessible host memory";
     case ECONNABORTED:
-        return "The sender could not read its buffer";
+        return "The peer's buffer is not accessible memory";
+    case ENOKEY:
+        return "The target has no region with that key";
+    case ERANGE:
+        return "The access reaches outside the target's region";
+    case EACCES:
+        return "The target's region does not allow that access";
     case ENODEV:
         return "The RDMA device was removed";
     default:

@@ -6,6 +6,9 @@
 
 namespace udlink::fabric {
 
+// What libfabric calls the module's errno.
+[[nodiscard]] int fabric_error(int code);
+
 // What the errno of a native completion means. The text is static.
 [[nodiscard]] const char *error_text(int code);
 

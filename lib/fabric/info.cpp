@@ -8,17 +8,27 @@
 #include "domain.hpp"
 #include "fabric.hpp"
 #include "provider.hpp"
+#include "service.hpp"
 #include "versions.hpp"
 
 namespace udlink::fabric {
 namespace {
 
-constexpr uint64_t kinds = FI_MSG | FI_TAGGED;
+constexpr uint64_t kinds = message_kinds | access_kinds;
 constexpr uint64_t directions = FI_SEND | FI_RECV;
+constexpr uint64_t access_roles = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 constexpr uint64_t reach = FI_LOCAL_COMM | FI_REMOTE_COMM;
-constexpr uint64_t send_caps = kinds | FI_SEND;
-constexpr uint64_t receive_caps = kinds | FI_RECV | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV;
+constexpr uint64_t send_caps = kinds | FI_SEND | FI_READ | FI_WRITE | FI_FENCE;
+constexpr uint64_t receive_caps = kinds | FI_RECV | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV |
+                                  FI_REMOTE_READ | FI_REMOTE_WRITE;
 constexpr uint64_t all_caps = send_caps | receive_caps | reach;
+// All that needs neither a mode nor manual progress.
+constexpr uint64_t plainest_caps = all_caps & ~(FI_MULTI_RECV | access_kinds | access_roles);
+// Those of accesses hold up to UDLINK_ACCESS_SHORT.
+constexpr uint64_t orders = FI_ORDER_SAS | FI_ORDER_RAR | FI_ORDER_RAW | FI_ORDER_WAR |
+                            FI_ORDER_WAW | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR |
+                            FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW |
+                            FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
 
 constexpr uint32_t address_format = provider_specific | 0x75646c;
 constexpr uint32_t protocol_version = 1;
@@ -87,12 +97,12 @@ bool can_meet(const fi_tx_attr &tx)
     return all_met({
         {"tx_attr caps", within(tx.caps, all_caps)},
         {"tx_attr op_flags", within(tx.op_flags, send_op_flags)},
-        {"tx_attr msg_order", within(tx.msg_order, FI_ORDER_SAS)},
+        {"tx_attr msg_order", within(tx.msg_order, orders)},
         {"tx_attr comp_order", !tx.comp_order},
         {"tx_attr inject_size", tx.inject_size <= UDLINK_INJECT_MAX},
         {"tx_attr size", tx.size <= UDLINK_MAX_OPS},
         {"tx_attr iov_limit", tx.iov_limit <= iov_limit},
-        {"tx_attr rma_iov_limit", !tx.rma_iov_limit},
+        {"tx_attr rma_iov_limit", tx.rma_iov_limit <= 1},
     });
 }
 
@@ -101,7 +111,7 @@ bool can_meet(const fi_rx_attr &rx)
     return all_met({
         {"rx_attr caps", within(rx.caps, all_caps)},
         {"rx_attr op_flags", within(rx.op_flags, receive_op_flags)},
-        {"rx_attr msg_order", within(rx.msg_order, FI_ORDER_SAS)},
+        {"rx_attr msg_order", within(rx.msg_order, orders)},
         {"rx_attr comp_order", !rx.comp_order},
         {"rx_attr size", rx.size <= UDLINK_MAX_OPS},
         {"rx_attr iov_limit", rx.iov_limit <= iov_limit},
@@ -116,8 +126,8 @@ bool can_meet(const fi_ep_attr &ep)
         {"ep_attr max_msg_size", ep.max_msg_size <= max_message},
         {"ep_attr tx_ctx_cnt", ep.tx_ctx_cnt <= 1 || ep.tx_ctx_cnt == FI_SHARED_CONTEXT},
         {"ep_attr rx_ctx_cnt", ep.rx_ctx_cnt <= 1},
-        {"ep_attr RMA ordering",
-         !ep.max_order_raw_size && !ep.max_order_war_size && !ep.max_order_waw_size},
+        {"ep_attr RMA ordering", std::max({ep.max_order_raw_size, ep.max_order_war_size,
+                                           ep.max_order_waw_size}) <= UDLINK_ACCESS_SHORT},
         {"ep_attr auth_key", !ep.auth_key_size},
     });
 }
@@ -172,18 +182,29 @@ void describe_contexts(fi_info &info, const Hints &hints)
     fi_tx_attr &tx = *info.tx_attr;
     tx.caps = info.caps & send_caps;
     tx.op_flags = hints.tx.op_flags;
-    tx.msg_order = FI_ORDER_SAS;
+    tx.msg_order = orders;
     tx.inject_size = UDLINK_INJECT_MAX;
     tx.size = UDLINK_MAX_OPS;
     tx.iov_limit = iov_limit;
+    tx.rma_iov_limit = 1;
     tx.tclass = hints.tx.tclass;
 
     fi_rx_attr &rx = *info.rx_attr;
     rx.caps = info.caps & receive_caps;
     rx.op_flags = hints.rx.op_flags;
-    rx.msg_order = FI_ORDER_SAS;
+    rx.msg_order = orders;
     rx.size = UDLINK_MAX_OPS;
     rx.iov_limit = iov_limit;
+}
+
+// The two old modes are whole values, and come back as they are. Only accesses need any other:
+// a key that the program chose could be guessed. Some programs take the three only together.
+int region_mode(int wanted, uint64_t caps)
+{
+    if (wanted == mr_basic || wanted == mr_scalable)
+        return wanted;
+    return caps & access_kinds ? FI_MR_PROV_KEY | (wanted & (FI_MR_VIRT_ADDR | FI_MR_ALLOCATED))
+                               : 0;
 }
 
 void describe_domain(fi_domain_attr &domain, const fi_domain_attr &wanted, uint64_t caps)
@@ -195,14 +216,12 @@ void describe_domain(fi_domain_attr &domain, const fi_domain_attr &wanted, uint6
                                      caps & FI_MULTI_RECV ? FI_PROGRESS_MANUAL : FI_PROGRESS_AUTO);
     domain.resource_mgmt = wanted_or(wanted.resource_mgmt, FI_RM_ENABLED);
     domain.av_type = wanted.av_type;
-    // No mode is required. The two old modes are whole values, and come back as they are.
-    bool old_mode = wanted.mr_mode == mr_basic || wanted.mr_mode == mr_scalable;
-    domain.mr_mode = old_mode ? wanted.mr_mode : 0;
+    domain.mr_mode = region_mode(wanted.mr_mode, caps);
     domain.mr_key_size = domain.cq_data_size = sizeof(uint64_t);
     domain.cq_cnt = domain.ep_cnt = domain.mr_cnt = domain.cntr_cnt = object_count;
     domain.tx_ctx_cnt = domain.rx_ctx_cnt = domain.max_ep_stx_ctx = object_count;
     domain.max_ep_tx_ctx = domain.max_ep_rx_ctx = 1;
-    domain.mr_iov_limit = iov_limit;
+    domain.mr_iov_limit = caps & access_kinds ? 1 : iov_limit;
     domain.caps = reach;
     domain.tclass = wanted.tclass;
 }
@@ -228,7 +247,8 @@ Info describe(const udlink_port_info &port, uint64_t caps, const Hints &hints)
         refuse(FI_ENOMEM);
     info->caps = caps;
     info->addr_format = address_format;
-    info->src_addr = copy_of(&any_address, sizeof(any_address));
+    info->src_addr =
+        copy_of(hints.info.src_addr ? hints.info.src_addr : &any_address, sizeof(Address));
     info->src_addrlen = sizeof(any_address);
     if (hints.info.dest_addr) {
         info->dest_addr = copy_of(hints.info.dest_addr, hints.info.dest_addrlen);
@@ -241,6 +261,7 @@ Info describe(const udlink_port_info &port, uint64_t caps, const Hints &hints)
     ep.protocol = protocol(port);
     ep.protocol_version = protocol_version;
     ep.max_msg_size = std::min<uint64_t>(max_message, SIZE_MAX);
+    ep.max_order_raw_size = ep.max_order_war_size = ep.max_order_waw_size = UDLINK_ACCESS_SHORT;
     ep.mem_tag_format = wanted_or(hints.ep.mem_tag_format, tag_format);
     ep.tx_ctx_cnt = wanted_or(hints.ep.tx_ctx_cnt, 1);
     ep.rx_ctx_cnt = 1;
@@ -272,9 +293,11 @@ Info list_ports(const std::vector<uint64_t> &offers, const Hints &hints)
     return first;
 }
 
-bool is_any_address(const void *address, size_t size)
+bool is_source(const void *address, size_t size)
 {
-    return !address || (size == sizeof(any_address) && !std::memcmp(address, &any_address, size));
+    return !address ||
+           (size == sizeof(Address) && (!std::memcmp(address, &any_address, size) ||
+                                        names_service(*static_cast<const Address *>(address))));
 }
 
 } // namespace
@@ -287,14 +310,24 @@ bool can_meet(const fi_info &wanted)
            all_met({
                {"caps", within(wanted.caps, all_caps)},
                {"addr_format", !wanted.addr_format || wanted.addr_format == address_format},
-               {"src_addr", is_any_address(wanted.src_addr, wanted.src_addrlen)},
+               {"src_addr", is_source(wanted.src_addr, wanted.src_addrlen)},
                {"dest_addr", !wanted.dest_addr || wanted.dest_addrlen == sizeof(Address)},
            });
 }
 
 uint64_t granted_caps(uint64_t wanted)
 {
-    return wanted | reach | (wanted & kinds ? 0 : kinds) | (wanted & directions ? 0 : directions);
+    uint64_t caps = wanted | reach | (wanted & kinds ? 0 : message_kinds);
+    if ((caps & message_kinds) && !(caps & directions))
+        caps |= directions;
+    if ((caps & access_kinds) && !(caps & access_roles))
+        caps |= access_roles;
+    return caps;
+}
+
+bool uses_addresses(const fi_info &info)
+{
+    return info.domain_attr && (info.domain_attr->mr_mode & (FI_MR_VIRT_ADDR | mr_basic));
 }
 
 int get_info(uint32_t version, const char *node, const char *service, uint64_t flags,
@@ -305,28 +338,32 @@ int get_info(uint32_t version, const char *node, const char *service, uint64_t f
         return -FI_ENODATA;
 
     const uint64_t caps = granted_caps(hints.info.caps | hints.tx.caps | hints.rx.caps);
-    Address destination{};
+    const bool has_accesses = caps & access_kinds;
     if (!can_meet(hints.info) ||
         !all_met({
             {"API version", version >= FI_VERSION(1, 5)},
             // A shared buffer takes its next message only once the last has been reaped.
             {"automatic progress with FI_MULTI_RECV",
              !(caps & FI_MULTI_RECV) || hints.domain.data_progress != FI_PROGRESS_AUTO},
-            {"service", !service},
-            {"node",
-             !node || (!(flags & FI_SOURCE) && !udlink_msg_address_parse(node, &destination))},
+            {"RMA without FI_MR_PROV_KEY",
+             !has_accesses || (hints.domain.mr_mode & (FI_MR_PROV_KEY | mr_basic))},
+            {"mr_iov_limit with RMA", !has_accesses || hints.domain.mr_iov_limit <= 1},
         }))
         return -FI_ENODATA;
-    if (node) {
-        hints.info.dest_addr = &destination;
-        hints.info.dest_addrlen = sizeof(destination);
+
+    std::optional<Address> named;
+    if (node || service) {
+        const bool source = flags & FI_SOURCE;
+        named = source ? service_address(node, service, true) : destination_of(node, service);
+        if (!all_met({{"node or service", named.has_value()}}))
+            return -FI_ENODATA;
+        (source ? hints.info.src_addr : hints.info.dest_addr) = &*named;
+        (source ? hints.info.src_addrlen : hints.info.dest_addrlen) = sizeof(Address);
     }
 
     // Directed receives and sources change what calls mean, so hints have to ask for them.
     return guarded([&] {
-        *list = list_ports(wanted ? std::vector{caps}
-                                  : std::vector{all_caps & ~FI_MULTI_RECV, all_caps},
-                           hints)
+        *list = list_ports(wanted ? std::vector{caps} : std::vector{plainest_caps, all_caps}, hints)
                     .release();
         return *list ? 0 : -FI_ENODATA;
     });

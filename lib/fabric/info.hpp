@@ -12,6 +12,9 @@ inline constexpr uint64_t completion_levels =
 inline constexpr uint64_t send_op_flags = FI_COMPLETION | FI_INJECT | completion_levels;
 inline constexpr uint64_t receive_op_flags = FI_COMPLETION | FI_MULTI_RECV;
 
+inline constexpr uint64_t message_kinds = FI_MSG | FI_TAGGED;
+inline constexpr uint64_t access_kinds = FI_RMA | FI_ATOMIC;
+
 inline constexpr size_t iov_limit = 8;
 
 // Whether the provider can give all that `wanted` asks for, on some port. Logs what it cannot.
@@ -19,6 +22,9 @@ inline constexpr size_t iov_limit = 8;
 
 // The capabilities of an endpoint that asks for `wanted`.
 [[nodiscard]] uint64_t granted_caps(uint64_t wanted);
+
+// Whether peers name exposed memory by its address.
+[[nodiscard]] bool uses_addresses(const fi_info &info);
 
 int get_info(uint32_t version, const char *node, const char *service, uint64_t flags,
              const fi_info *hints, fi_info **list) noexcept;

@@ -10,26 +10,36 @@ namespace {
 class MemoryRegion : public Object<fid_mr> {
 public:
     MemoryRegion(Domain &domain, const fi_mr_attr &attr);
+    ~MemoryRegion();
 
 private:
     Use<Domain> domain_;
+    const uint32_t rights_;
 };
 
 constexpr fi_ops region_base_ops = base_ops<MemoryRegion>();
 
 MemoryRegion::MemoryRegion(Domain &domain, const fi_mr_attr &attr)
-    : Object(FI_CLASS_MR, region_base_ops, attr.context), domain_(use(domain))
+    : Object(FI_CLASS_MR, region_base_ops, attr.context), domain_(use(domain)),
+      rights_(remote_rights(attr.access))
 {
+    if (rights_ && attr.iov_count != 1)
+        refuse(FI_EINVAL);
     mem_desc = this;
-    key = attr.requested_key;
+    key = rights_ ? domain.exposures.add_region(*attr.mr_iov, rights_) : attr.requested_key;
+}
+
+MemoryRegion::~MemoryRegion()
+{
+    if (rights_)
+        domain_->exposures.remove_region(key);
 }
 
 int register_attr(fid_t domain, const fi_mr_attr *attr, uint64_t flags, fid_mr **handle) noexcept
 {
     if (!attr || attr->iov_count > iov_limit || attr->offset)
         return -FI_EINVAL;
-    if (flags || (attr->access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) ||
-        attr->iface != FI_HMEM_SYSTEM)
+    if (flags || attr->iface != FI_HMEM_SYSTEM)
         return -FI_ENOSYS;
     return guarded([&] {
         *handle = new MemoryRegion(*static_cast<Domain *>(Domain::from(domain)), *attr);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Registered memory, for programs that register by habit. The module needs none of it.
+// Registered memory. Only what peers may access means anything to the module.
 #pragma once
 
 #include <rdma/fi_domain.h>

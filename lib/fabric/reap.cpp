@@ -66,6 +66,10 @@ void Endpoint::finish(const udlink_completion &native, Reading &reading)
         udlink_msg_drain(native_.get(), native.source, 0);
         report_loss(native.source, native.status, 0);
     }
+    if (native.type >= UDLINK_OP_PUT && native.type <= UDLINK_OP_ATOMIC)
+        return finish_access(native, reading);
+    if (native.type == UDLINK_CQE_WRITTEN)
+        return tell_written(native, reading);
     const bool sent = native.type == UDLINK_OP_MSG_SEND;
     const bool probed = native.type == UDLINK_OP_MSG_PROBE;
     // Port events, handler messages and late cancellations mean nothing to libfabric.

@@ -7,7 +7,7 @@
 
 namespace udlink::fabric {
 
-inline constexpr uint64_t send_call_flags = send_op_flags | FI_REMOTE_CQ_DATA | FI_MORE;
+inline constexpr uint64_t send_call_flags = send_op_flags | FI_REMOTE_CQ_DATA | FI_MORE | FI_FENCE;
 inline constexpr uint64_t probe_flags = FI_PEEK | FI_CLAIM | FI_DISCARD;
 // Programs pass one set of flags both ways, so a receive overlooks a send's.
 inline constexpr uint64_t receive_call_flags = send_call_flags | probe_flags | FI_MULTI_RECV;
@@ -19,6 +19,13 @@ constexpr uint32_t completion_level(uint64_t flags)
     if (flags & FI_DELIVERY_COMPLETE)
         return UDLINK_SQE_DELIVERED;
     return flags & FI_TRANSMIT_COMPLETE ? UDLINK_SQE_ACKED : 0;
+}
+
+// What sends and accesses share.
+constexpr uint32_t sending_flags(uint64_t flags)
+{
+    return (flags & FI_REMOTE_CQ_DATA ? UDLINK_SQE_IMM : 0) |
+           (flags & FI_FENCE ? UDLINK_SQE_FENCE : 0);
 }
 
 // What sends and receives share.
@@ -61,8 +68,7 @@ constexpr uint32_t completion_level(uint64_t flags)
         return peer;
 
     udlink_msg message = describe(transfer, peer, report,
-                                  completion_level(transfer.flags) |
-                                      (transfer.flags & FI_REMOTE_CQ_DATA ? UDLINK_SQE_IMM : 0));
+                                  completion_level(transfer.flags) | sending_flags(transfer.flags));
     if (!report && !transfer.context)
         message.user_data = marked(Mark::unowned, peer);
     if (!transfer.pieces.empty() || (!report && tx_.counter)) [[unlikely]]

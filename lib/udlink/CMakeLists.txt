@@ -2,6 +2,7 @@
 pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
 
 add_library(udlink SHARED
+  access.cpp
   address.cpp
   address_text.cpp
   await.cpp

@@ -1,26 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "endpoint.hpp"
+#include "message.hpp"
 
 using namespace udlink::detail;
 
 namespace {
-
-// In order with what is queued, which may name the peer or the region.
-int control(udlink_endpoint *endpoint, const char *doing, unsigned long request,
-            const void *argument) noexcept
-{
-    return endpoint->call(UDLINK_SERVICE_MESSAGE, doing, [&] {
-        endpoint->submissions.drain();
-        return endpoint->descriptor.control(request, argument);
-    });
-}
-
-// Near a bound, only the kernel knows whether this peer may have another send.
-[[gnu::noinline]] int ask_for_room(udlink_endpoint &endpoint, uint32_t peer) noexcept
-{
-    const int room = endpoint.descriptor.control(UDLINK_IOC_MSG_ROOM, &peer);
-    return room > 0 ? 0 : room ? room : -EAGAIN;
-}
 
 // A short payload travels in the entry or its slot.
 template <udlink_opcode opcode>

@@ -55,9 +55,12 @@ void show_buffer(const udlink_cqe &entry, udlink_completion &out) noexcept
         out.event = static_cast<uint32_t>(entry.tag);
     } else if (entry.type == UDLINK_OP_MSG_RECV) {
         show_buffer(entry, out);
+    } else if (entry.type == UDLINK_OP_GET || entry.type == UDLINK_OP_ATOMIC) {
+        out.data = reinterpret_cast<void *>(static_cast<uintptr_t>(entry.buf));
     } else if (entry.type == UDLINK_OP_MSG_PROBE) {
         out.len = 0;
-    } else if (entry.slot_len || entry.type > UDLINK_CQE_EVENT) {
+    } else if (entry.slot_len ||
+               (entry.type > UDLINK_CQE_EVENT && entry.type != UDLINK_CQE_WRITTEN)) {
         out.data = slot;
         out.len = entry.slot_len;
     }

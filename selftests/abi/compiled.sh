@@ -70,7 +70,7 @@ symbols() {
 }
 
 wire() {
-	local flags=(-D_GNU_SOURCE -Iselftests/sim -Ikernel -include message/wire.h)
+	local flags=(-D_GNU_SOURCE -Iselftests/sim -Ikernel -Iuapi -include message/wire.h)
 	local prefixes='ABORT|ACK|ADDRESS|CREDIT|ENVELOPE|FRAME|GRANT|HEADER|HELLO|NOTICE|RESET|SPACE|WIRE'
 
 	layouts "${flags[@]}" | grep ^udlink_wire_

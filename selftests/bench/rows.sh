@@ -11,12 +11,12 @@ declare -A spec=()
 row() {
 	local name=$1 word valid
 
-	valid='^((title|unit|udlink|setup|teardown|build|vm|peer:[^=]+)=.+|target=[<>]=[0-9.]+'
+	valid='^((title|unit|udlink|setup|teardown|build|conda|vm|peer:[^=]+)=.+|target=[<>]=[0-9.]+'
 	valid+='|better=(lower|higher)|bed=(roce|ib|host)|nodes=[1-9]|icount=(yes|only)|timeout=[0-9]+|rounds=[1-9])$'
 	[[ $name =~ ^[[:alnum:]-]+$ && ! ${spec[$name.file]-} ]] || die "$row_file: bad or repeated name '$name'"
 	rows+=("$name")
 	for word in file="$row_file" bed=roce nodes=1 timeout=120 \
-		{title,unit,udlink,target,better,icount,setup,teardown,build,vm,rounds,peers}=; do
+		{title,unit,udlink,target,better,icount,setup,teardown,build,conda,vm,rounds,peers}=; do
 		spec+=(["$name.${word%%=*}"]="${word#*=}")
 	done
 	for word in "${@:2}"; do

@@ -6,7 +6,8 @@ target_compile_options(fabric_rig PRIVATE -O0)
 target_link_libraries(fabric_rig PUBLIC PkgConfig::LIBFABRIC GTest::gtest)
 
 udlink_gtest(provider_test
-  control_test.cpp counter_test.cpp multi_receive_test.cpp queue_test.cpp transfer_test.cpp)
+  access_test.cpp control_test.cpp counter_test.cpp multi_receive_test.cpp queue_test.cpp
+  transfer_test.cpp)
 target_link_libraries(provider_test PRIVATE fabric_rig udlink)
 
 udlink_gtest(provider_contract_test contract_test.cpp)
@@ -15,5 +16,5 @@ target_link_libraries(provider_contract_test PRIVATE fabric_rig)
 add_executable(mpi_limits mpi_limits.c)
 target_link_libraries(mpi_limits PRIVATE PkgConfig::OMPI)
 
-add_executable(mpi_semantics mpi_semantics.c)
+add_executable(mpi_semantics mpi_semantics.c mpi_windows.c)
 target_link_libraries(mpi_semantics PRIVATE PkgConfig::OMPI Threads::Threads)

@@ -147,13 +147,13 @@ TEST(Objects, WhatIsNotOfferedSaysSo)
              fi_passive_ep(node.fabric.get(), node.info.get(), &passive, nullptr),
              fi_scalable_ep(node.domain.get(), node.info.get(), &endpoint, nullptr),
              fi_cq_open(node.domain.get(), &queue_attr, &queue, nullptr),
-             fi_mr_reg(node.domain.get(), &byte, 1, FI_REMOTE_READ, 0, 0, 0, &region, nullptr),
+             fi_mr_reg(node.domain.get(), &byte, 1, FI_SEND, 0, 0, FI_RMA_EVENT, &region, nullptr),
              fi_connect(node.ep, &byte, nullptr, 0),
              fi_write(node.ep, &byte, 1, nullptr, 0, 0, 0, nullptr),
              fi_inject_atomic(node.ep, &byte, 1, 0, 0, 0, FI_UINT8, FI_SUM),
              fi_barrier(node.ep, 0, nullptr),
              fi_recvmsg(node.ep, &message, FI_MULTI_RECV),
-             fi_sendmsg(node.ep, &message, FI_FENCE),
+             fi_sendmsg(node.ep, &message, FI_TRIGGER),
          })
         EXPECT_EQ(result, -FI_ENOSYS);
 }

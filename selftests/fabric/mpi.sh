@@ -8,15 +8,14 @@ run_jobs_as_nobody
 expected=$(<"$(dirname "$0")/mpi_semantics.txt")
 
 semantics() {
-	mpi_unaided -n 3 mpi_semantics >/tmp/udlink.out
+	mpi_unaided -n 3 mpi_semantics two-sided >/tmp/udlink.out &&
+		mpi_unaided -n 3 mpi_semantics windows >>/tmp/udlink.out
 }
 
 check "the semantics test runs over udlink" carries 9000000 semantics
 check_equal "its results are MPI's" "$expected" "$(</tmp/udlink.out)"
-check_equal "they are the same over TCP" "$(</tmp/udlink.out)" \
-	"$(mpi_job --mca pml ob1 --mca btl tcp,self -n 3 mpi_semantics)"
-check_equal "MPI_Put and MPI_Get work through osc pt2pt" "put and get: intact" \
-	"$(mpi_over udlink --mca osc pt2pt -n 3 mpi_semantics put)"
+check_equal "they are the same over TCP" "$(grep -v ^window /tmp/udlink.out)" \
+	"$(mpi_job --mca pml ob1 --mca btl tcp,self -n 3 mpi_semantics two-sided)"
 check "NetPIPE's integrity check passes" carries 20000000 netpipe_is_intact 1100000
 UDLINK_DEVICE=absent0 check_fails "a job that udlink cannot carry fails" 'PML.*cm|[Nn]o components' \
 	mpi_unaided -n 2 mpi_semantics

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * What MPI promises of point-to-point messages, on three ranks. Rank 0 prints
- * what it saw, which must not depend on the transport. With the argument "put"
- * it tries one-sided calls instead: Open MPI has none under threads.
+ * What MPI promises, on three ranks. Rank 0 prints what it saw, which must not depend
+ * on the transport. The argument "two-sided" leaves windows out, and "windows" runs
+ * only those, with no threads: Open MPI 4 cannot have both.
  */
 #include <mpi.h>
 #include <pthread.h>
@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WORLD	MPI_COMM_WORLD
-#define RANKS	3
+#include "mpi_windows.h"
+
 #define SMALL	10
 #define LARGE	50000
 #define THREADS	3
@@ -203,33 +203,31 @@ static void run_threads(void)
 		printf("threads: %d of %d intact\n", total, RANKS * THREADS * ROUNDS);
 }
 
-static void one_sided(void)
+static void all_together(void)
 {
-	int *exposed = numbers(LARGE, 0), *data = numbers(LARGE, rank == 1 ? 8 : 0);
-	MPI_Win window;
+	int *data = numbers(LARGE, rank == 1 ? 9 : 0), mine[RANKS], theirs[RANKS], sum;
+	MPI_Request request;
 
-	MPI_Win_create(exposed, LARGE * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &window);
-	MPI_Win_fence(0, window);
-	if (rank == 1)
-		MPI_Put(data, LARGE, MPI_INT, 2, 0, LARGE, MPI_INT, window);
-	MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
-	if (rank == 0) {
-		MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, window);
-		MPI_Get(data, LARGE, MPI_INT, 2, 0, LARGE, MPI_INT, window);
-		MPI_Win_unlock(2, window);
-		printf("put and get: %s\n", verdict(data, LARGE, 8));
-	}
-	MPI_Win_free(&window);
+	MPI_Bcast(data, LARGE, MPI_INT, 1, WORLD);
+	for (int i = 0; i < RANKS; i++)
+		mine[i] = 10 * rank + i;
+	MPI_Alltoall(mine, 1, MPI_INT, theirs, 1, MPI_INT, WORLD);
+	MPI_Iallreduce(&theirs[2], &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	MPI_Allgather(&theirs[1], 1, MPI_INT, mine, 1, MPI_INT, WORLD);
+	if (!rank)
+		printf("collectives: %s, sum %d, gathered %d %d %d\n", verdict(data, LARGE, 9), sum,
+		       mine[0], mine[1], mine[2]);
 }
 
 int main(int argc, char **argv)
 {
 	void (*const parts[])(void) = {
 		wildcards, synchronous_send, matched_probe, cancel_a_receive, receive_too_little,
-		run_threads, NULL,
+		run_threads, all_together, NULL,
 	};
-	bool put = argc > 1 && !strcmp(argv[1], "put");
-	int wanted = put ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, provided, size;
+	bool only_windows = argc > 1 && !strcmp(argv[1], "windows");
+	int wanted = only_windows ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, provided, size;
 
 	MPI_Init_thread(&argc, &argv, wanted, &provided);
 	MPI_Comm_rank(WORLD, &rank);
@@ -237,11 +235,11 @@ int main(int argc, char **argv)
 	if (size != RANKS || provided < wanted)
 		MPI_Abort(WORLD, 1);
 
-	if (put)
-		one_sided();
-	for (int i = 0; !put && parts[i]; i++) {
+	for (int i = 0; !only_windows && parts[i]; i++) {
 		parts[i]();
 		MPI_Barrier(WORLD);
 	}
+	if (argc == 1 || only_windows)
+		windows();
 	return MPI_Finalize();
 }

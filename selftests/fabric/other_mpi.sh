@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # other_mpi.sh PREFIX PROGRAM: on two guests, the MPI under PREFIX with nothing but "udlink run".
-# PROGRAM is mpi_semantics.c, built with it.
+# PROGRAM is what build-semantics made with it.
 . "$(dirname "$0")/../runner/tap.sh"
 . "$(dirname "$0")/mpi_lib.sh"
 run_jobs_as_nobody
@@ -13,19 +13,35 @@ if ((UDLINK_NODE == 2)); then
 	exit
 fi
 
-# job ARGUMENT...: ranks 0 and 2 are on this node, and rank 1 on the other.
+# job NODES ARGUMENT...: with two, ranks 0 and 2 are on this node, and rank 1 on the other.
 job() {
-	local options=(--host "node1:2,node2:2" --map-by node --bind-to none --mca plm_rsh_agent node-shell)
+	local options=(--host "node1:2,node2:2" --map-by node --mca plm_rsh_agent node-shell)
 
-	[[ ! -e $prefix/bin/mpiexec.hydra ]] ||
+	(($1 == 2)) || options=(--host node1:3)
+	options+=(--bind-to none)
+	if [[ -e $prefix/bin/mpiexec.hydra ]]; then
 		options=(-hosts "node1,node2" -launcher rsh -launcher-exec "$(command -v node-shell)")
-	timeout 200 "${launcher[@]}" "$prefix/bin/mpirun" "${options[@]}" -n 3 "$program" "$@" >/tmp/job.out
+		(($1 == 2)) || options=()
+	fi
+	timeout 200 "${launcher[@]}" "$prefix/bin/mpirun" "${options[@]}" -n 3 "$program" "${@:2}"
+}
+
+# semantics NODES
+semantics() {
+	if [[ -e $prefix/bin/orterun ]]; then
+		job "$1" two-sided && job "$1" windows
+	else
+		job "$1"
+	fi >/tmp/job.out
 }
 
 meet barrier serving
-check "the semantics test runs over udlink" carries 5000000 job
-check_equal "its results are MPI's" "$(<"$(dirname "$0")/mpi_semantics.txt")" "$(</tmp/job.out)"
-check "MPI_Put and MPI_Get run, over whatever the MPI has for them" job put
-check_equal "their data is intact" "put and get: intact" "$(</tmp/job.out)"
-UDLINK_DEVICE=absent0 check_fails "a job that udlink cannot carry fails" . job
+for nodes in 2 1; do
+	check "the semantics test runs over udlink, on $nodes of the nodes" carries 5000000 semantics $nodes
+	check_equal "its results are MPI's" "$(<"$(dirname "$0")/mpi_semantics.txt")" "$(</tmp/job.out)"
+	[[ $nodes == 1 || -e $prefix/bin/orterun ]] || check "its windows were accesses" \
+		test "$(</sys/class/udlink/udlink0/counters/access_bytes)" -ge 480000
+done
+UDLINK_DEVICE=absent0 check_fails "a job that udlink cannot carry fails" \
+	'PML.*cm|[Nn]o components|getinfo failed' job 1
 tap_end

@@ -10,8 +10,6 @@ other_mpi_program = $(UDLINK_BUILD)/selftests/other_mpi_semantics
 try-mpi:
 	@test -x "$(other_mpi)/bin/mpirun" -a -n "$(MPI)" || \
 		{ echo "Give MPI=PREFIX, the folder that holds an MPI's bin/mpirun." >&2; exit 2; }
-	@mkdir -p $(dir $(other_mpi_program))
-	@$(CC) -o $(other_mpi_program) selftests/fabric/mpi_semantics.c -pthread \
-		-I$(other_mpi)/include -L$(other_mpi)/lib -Wl,-rpath,$(other_mpi)/lib -lmpi
+	@selftests/fabric/build-semantics $(other_mpi) $(other_mpi_program)
 	@UDLINK_VM_TARGETS=all selftests/vm/run --nodes 2 -- \
 		selftests/fabric/other_mpi.sh $(other_mpi) $(other_mpi_program)

@@ -45,6 +45,15 @@ struct udlink_msg_region arena_region(void)
 	return (struct udlink_msg_region) { .buf = ARENA, .len = ARENA_SIZE };
 }
 
+/* With the bad pages behind it. Peers name a byte by its address. */
+struct udlink_exposure arena_exposure(void)
+{
+	return (struct udlink_exposure) {
+		.buf = ARENA, .len = ARENA_SIZE + 2 * PAGE, .origin = ARENA, .key = ARENA_KEY,
+		.rights = UDLINK_EXPOSE_READ | UDLINK_EXPOSE_WRITE,
+	};
+}
+
 struct udlink_agent_attr agent_of(unsigned int number)
 {
 	switch (number) {
@@ -184,6 +193,27 @@ static void make_message(const struct subject *subject, struct udlink_sqe *sqe)
 		make_take(subject, sqe);
 }
 
+static void make_access(const struct subject *subject, struct udlink_sqe *sqe)
+{
+	sqe->opcode = ONE_OF(UDLINK_OP_PUT, UDLINK_OP_GET, UDLINK_OP_ATOMIC);
+	sqe->flags |= one_in(16) ? UDLINK_SQE_FENCE : 0;
+	sqe->target = subject->peer;
+	sqe->tag = ARENA_KEY;
+	sqe->len = ONE_OF(0, 16, UDLINK_INLINE_MAX, 1008, UDLINK_ACCESS_SHORT);
+	if (sqe->opcode == UDLINK_OP_ATOMIC) {
+		sqe->atomic_op = dice_below(UDLINK_ATOMIC_MSWAP + 1);
+		sqe->atomic_type = dice_below(UDLINK_ATOMIC_DOUBLE + 1);
+	} else if (one_in(3)) {
+		sqe->len = ONE_OF(5000, 80000, 150000);
+	}
+	sqe->offset = arena_pointer(sqe->len);
+	sqe->buf = one_in(4) ? 0 : arena_pointer(sqe->len);
+	if (sqe->opcode != UDLINK_OP_GET && one_in(4)) {
+		sqe->flags |= UDLINK_SQE_IMM;
+		sqe->imm = dice_any();
+	}
+}
+
 void entry_make(const struct subject *subject, struct entry *entry)
 {
 	struct udlink_sqe *sqe = &entry->sqe;
@@ -198,6 +228,8 @@ void entry_make(const struct subject *subject, struct entry *entry)
 		make_datagram(subject, sqe);
 	} else if (subject->service == UDLINK_SERVICE_MAD) {
 		make_mad(subject, sqe, entry->payload);
+	} else if (one_in(4)) {
+		make_access(subject, sqe);
 	} else {
 		make_message(subject, sqe);
 	}

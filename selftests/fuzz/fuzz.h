@@ -12,6 +12,8 @@
 
 #define AGENTS		4
 #define MAX_ENTRIES	4096
+/* Every message endpoint exposes the arena under this. */
+#define ARENA_KEY	0xa2e7a
 #define QP1_QKEY	0x80010000U
 
 /* An endpoint under test. */
@@ -77,6 +79,7 @@ uint64_t arena_pointer(size_t len);
 /* Within a few bytes of memory that cannot be written, or not even read. */
 uint64_t arena_bad_pointer(void);
 struct udlink_msg_region arena_region(void);
+struct udlink_exposure arena_exposure(void);
 struct udlink_agent_attr agent_of(unsigned int number);
 /* Fills in an entry that a sound program might submit. */
 void entry_make(const struct subject *subject, struct entry *entry);

@@ -34,7 +34,9 @@ struct call {
 		struct udlink_msg_drain_args drain;
 		struct udlink_msg_peer peer;
 		struct udlink_msg_region region;
+		struct udlink_exposure exposure;
 		uint32_t number;
+		uint64_t key;
 		uint8_t bytes[_IOC_SIZEMASK];
 	};
 };
@@ -47,7 +49,8 @@ static unsigned long any_request(enum udlink_service service)
 		return UDLINK_IOC_SHUTDOWN;
 	if (service == UDLINK_SERVICE_DATAGRAM || one_in(4))
 		return ONE_OF(UDLINK_IOC_QUERY_PORT, UDLINK_IOC_ENTER, UDLINK_IOC_ENTER,
-			      UDLINK_IOC_WAKE, UDLINK_IOC_GET_COUNTERS, UDLINK_IOC_SETUP);
+			      UDLINK_IOC_WAKE, UDLINK_IOC_GET_COUNTERS, UDLINK_IOC_SETUP,
+			      UDLINK_IOC_RESET_QPS);
 	if (service == UDLINK_SERVICE_MAD)
 		return ONE_OF(UDLINK_IOC_AGENT_REGISTER, UDLINK_IOC_AGENT_UNREGISTER,
 			      UDLINK_IOC_MAD_WINDOW, UDLINK_IOC_MAD_SEND, UDLINK_IOC_MAD_SEND,
@@ -55,7 +58,8 @@ static unsigned long any_request(enum udlink_service service)
 	return ONE_OF(UDLINK_IOC_MSG_ADDRESS, UDLINK_IOC_MSG_CONFIG, UDLINK_IOC_PEER_ADD,
 		      UDLINK_IOC_PEER_ADD, UDLINK_IOC_PEER_QUERY, UDLINK_IOC_PEER_REMOVE,
 		      UDLINK_IOC_REGION_ADD, UDLINK_IOC_REGION_REMOVE, UDLINK_IOC_MSG_DRAIN,
-		      UDLINK_IOC_MSG_DRAIN, UDLINK_IOC_MSG_ROOM, UDLINK_IOC_MSG_TOUCH);
+		      UDLINK_IOC_MSG_DRAIN, UDLINK_IOC_MSG_ROOM, UDLINK_IOC_MSG_TOUCH,
+		      UDLINK_IOC_EXPOSE, UDLINK_IOC_REVOKE);
 }
 
 static void make_mad_send(const struct subject *subject, struct udlink_sqe *sqe)
@@ -110,6 +114,12 @@ static void make_call(const struct subject *subject, const struct subject *other
 	case UDLINK_IOC_REGION_ADD:
 		call->region.len = dice_below(20000);
 		call->region.buf = arena_pointer(call->region.len);
+		break;
+	case UDLINK_IOC_EXPOSE:
+		call->exposure = arena_exposure();
+		break;
+	case UDLINK_IOC_REVOKE:
+		call->key = ARENA_KEY;
 		break;
 	case UDLINK_IOC_PEER_REMOVE:
 		call->number = one_in(4) ? subject->peer : dice_below(8);

@@ -33,6 +33,7 @@ struct udlink_setup setup_for(enum udlink_service service)
 static void subject_equip(struct subject *subject)
 {
 	struct udlink_msg_config config = { .peer_timeout_ms = PEER_TIMEOUT_MS };
+	struct udlink_exposure exposure = arena_exposure();
 	struct udlink_msg_region region = arena_region();
 	uint32_t window = ONE_OF(1, 4, 128);
 	int fd = subject->raw.fd;
@@ -42,6 +43,7 @@ static void subject_equip(struct subject *subject)
 		config.eager_max = ONE_OF(0, 1, 5000);
 		raw_ioctl(fd, UDLINK_IOC_MSG_CONFIG, &config);
 		subject->region = raw_ioctl(fd, UDLINK_IOC_REGION_ADD, &region);
+		raw_ioctl(fd, UDLINK_IOC_EXPOSE, &exposure);
 	} else if (subject->service == UDLINK_SERVICE_MAD) {
 		for (unsigned int i = 0; i < AGENTS; i++) {
 			struct udlink_agent_attr attr = agent_of(i);

@@ -6,8 +6,8 @@ target_link_libraries(message_parties PUBLIC test_support)
 target_include_directories(message_parties PUBLIC
   ${PROJECT_SOURCE_DIR}/kernel ${PROJECT_SOURCE_DIR}/selftests/sim)
 
-foreach(topic bound budget deep drain failure handler hostile huge linger local matching memory
-    model outage rails rc rc_peer region transfer two_nodes vhca)
+foreach(topic access bound budget deep drain failure handler hostile huge linger local matching
+    memory model numa outage rails rc rc_peer region transfer two_nodes vhca)
   udlink_kselftest(msg_${topic}_test msg_${topic}_test.c)
   target_link_libraries(msg_${topic}_test PRIVATE message_parties)
 endforeach()

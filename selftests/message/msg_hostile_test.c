@@ -60,7 +60,7 @@ TEST(a_well_formed_packet_is_delivered_once)
 	only_counted(&impostor, &packet, sizeof(packet), "rx_duplicates", __LINE__);
 }
 
-TEST(data_whose_page_has_gone_since_its_grant_is_refused_and_the_page_fetched)
+TEST(data_whose_page_has_gone_since_its_grant_is_kept_and_the_page_fetched)
 {
 	const size_t len = 2 * udlink_wire_segment_size(UDLINK_WIRE_MAX_MTU) + TINY;
 	char *buffer = mmap(NULL, len, PROT_READ | PROT_WRITE,
@@ -73,7 +73,7 @@ TEST(data_whose_page_has_gone_since_its_grant_is_refused_and_the_page_fetched)
 		struct udlink_wire_transfer transfer;
 		__be32 segment;
 		uint8_t payload[TINY];
-	} __packed data = { packet.header, packet.eager.envelope.transfer, cpu_to_be32(2), {} };
+	} __packed data = { packet.header, packet.eager.envelope.transfer, cpu_to_be32(2), { 7 } };
 
 	RECV(impostor.victim, .buffer = buffer, .len = len, .tag = 1);
 	announce->envelope.transfer.frame = frame_of(UDLINK_FRAME_ANNOUNCE, 0, sizeof(*announce));
@@ -85,8 +85,9 @@ TEST(data_whose_page_has_gone_since_its_grant_is_refused_and_the_page_fetched)
 	MUST(madvise(buffer, len, MADV_DONTNEED));
 	data.header.number = cpu_to_be32(FIRST_NUMBER + 1);
 	data.transfer.frame = frame_of(UDLINK_FRAME_DATA, 0, sizeof(data) - sizeof(data.header));
-	only_counted(&impostor, &data, sizeof(data), "rx_refused", __LINE__);
-	EXPECT_EQ(1, counter(impostor.victim, "page_waits"));
+	only_counted(&impostor, &data, sizeof(data), "page_waits", __LINE__);
+	EXPECT_TRUE(EVENTUALLY(__atomic_load_n(&buffer[len - TINY], __ATOMIC_RELAXED) == 7));
+	EXPECT_EQ(0, counter(impostor.victim, "rx_refused"));
 }
 
 TEST(an_unprivileged_endpoint_cannot_forge_packets)

@@ -168,6 +168,63 @@ TEST(another_users_stopped_process_receives_and_neither_may_trace_the_other)
 	EXPECT_TRUE(child_passed(child.pid));
 }
 
+/* Each message is written by its sender, into a page that the one before has made known. */
+static bool receive_in_place(struct party party, void *page, uint64_t tag)
+{
+	struct udlink_completion received;
+
+	RECV(party, .buffer = page, .len = SHORT, .tag = tag);
+	inject_series(party, TINY, tag, tag + 1);
+	received = next_recv(party);
+	return !received.status && pattern_matches(page, SHORT, tag);
+}
+
+static void wait_and_compare(void *page)
+{
+	raise(SIGSTOP);
+	REQUIRE(pattern_matches(page, SHORT, 5));
+}
+
+static void change_memory_between_messages(struct party party)
+{
+	const int private = MAP_PRIVATE | MAP_ANONYMOUS, writable = PROT_READ | PROT_WRITE;
+	char *page = mmap(NULL, 4 * KIB, writable, private | MAP_POPULATE, -1, 0), *old;
+	pid_t child;
+
+	REQUIRE(receive_in_place(party, page, 0) && receive_in_place(party, page, 1));
+	old = mmap(NULL, 4 * KIB, PROT_NONE, private, -1, 0);
+	REQUIRE(mremap(page, 4 * KIB, 4 * KIB, MREMAP_MAYMOVE | MREMAP_FIXED, old) == old);
+	REQUIRE(mmap(page, 4 * KIB, writable, private | MAP_FIXED | MAP_POPULATE, -1, 0) == page);
+	REQUIRE(receive_in_place(party, page, 2) && pattern_matches(old, SHORT, 1));
+
+	MUST(madvise(page, 4 * KIB, MADV_DONTNEED));
+	REQUIRE(receive_in_place(party, page, 3));
+	REQUIRE(receive_in_place(party, page, 4) && receive_in_place(party, page, 5));
+
+	child = child_start(wait_and_compare, page);
+	wait_until_stopped(child);
+	REQUIRE(receive_in_place(party, page, 6) && receive_in_place(party, page, 7));
+	MUST(kill(child, SIGCONT));
+	REQUIRE(child_passed(child));
+
+	MUST(mprotect(page, 4 * KIB, PROT_READ));
+	REQUIRE(!receive_in_place(party, page, 8) && pattern_matches(page, SHORT, 7));
+}
+
+TEST(a_page_that_was_replaced_shared_or_protected_is_not_written_again)
+{
+	struct party near = party_open(NEAR);
+	struct child child = child_party(near, change_memory_between_messages);
+
+	near = party_to(near, child.address);
+	for (uint64_t tag = 0; tag <= 8; tag++) {
+		receive(near, TINY, tag);
+		sleep_ms(QUIET_MS / 4);
+		inject_series(near, SHORT, tag, tag + 1);
+	}
+	EXPECT_TRUE(child_passed(child.pid));
+}
+
 TEST(what_the_sender_has_not_touched_comes_in_packets)
 {
 	char *sparse = mmap(NULL, LONG / 2, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -269,8 +326,8 @@ TEST(a_receiver_killed_in_mid_copy_fails_the_send)
 
 	near = party_to(near, child.address);
 	SEND(near, .buffer = buffer, .len = LONG, .tag = 1);
-	while (port_counter(&far, "local_read_bytes") == before)
-		sched_yield();
+	for (int64_t end = now_ms() + DEADLINE_MS; port_counter(&far, "local_read_bytes") == before;)
+		ASSERT_LT(now_ms(), end);
 	child_kill(child.pid);
 	while (!(status = next_send(near).status))
 		SEND(near, .buffer = buffer, .len = LONG, .tag = 1);

@@ -35,6 +35,20 @@ TEST(all_lengths_survive_loss_duplication_and_reordering)
 	await_twin(_metadata->name);
 }
 
+/* netem drops the packets that it cannot mark. */
+TEST(packets_can_be_marked_and_marks_are_seen)
+{
+	struct party party;
+
+	ASSERT_EQ(0, shell("impair loss 30%% ecn"));
+	party = meet_twin(_metadata->name);
+	configure(party, (struct udlink_msg_config){ .rc_qps = UDLINK_MSG_NO_RC });
+	stream_exchange(party, edge_lengths);
+	EXPECT_LT(counter(party, "rx_packets") / 10, counter(party, "rx_marked"));
+	EXPECT_GT(counter(party, "tx_packets") / 10, counter(party, "retransmits"));
+	await_twin(_metadata->name);
+}
+
 /* The first message opens an RC channel, and loss then begins under the stream that uses it. */
 TEST(rc_carries_large_messages_and_loss_on_it_does_no_harm)
 {

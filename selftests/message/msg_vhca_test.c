@@ -97,6 +97,36 @@ static void open_with_harm(enum side side, const char *fault, int packet, bool b
 	REQUIRE(EVENTUALLY(is_calm()));
 }
 
+static long memory_in_buffers(struct party party)
+{
+	return counter(party, "memory_bytes") / (4 * KIB + 512);
+}
+
+TEST_F(link, the_receive_queue_grows_with_its_senders_and_shrinks_again)
+{
+	struct party hub = party_open(FAR), senders[85];
+	struct test_port port = port_find(NEAR);
+	struct udlink_options small = options_for(&port);
+	long crowded, idle = memory_in_buffers(hub);
+
+	small.poll_us = 0;
+	small.sq_entries = 8;
+	small.cq_entries = 8;
+	small.rx_depth = UDLINK_MIN_RX_DEPTH;
+	for (size_t i = 0; i < ARRAY_SIZE(senders); i++) {
+		senders[i].endpoint = endpoint_open_with(UDLINK_SERVICE_MESSAGE, &small);
+		senders[i] = party_to(senders[i], address_of(hub));
+	}
+	for (size_t i = 0; i < 8 * ARRAY_SIZE(senders); i++)
+		transfer(senders[i % ARRAY_SIZE(senders)], hub, TINY, i);
+	crowded = memory_in_buffers(hub);
+	EXPECT_LE(idle + 4 * 85 - 256, crowded);
+
+	configure(hub, (struct udlink_msg_config){ .rc_qps = UDLINK_MSG_NO_RC });
+	transfer(senders[0], hub, 12 * MIB, 1);
+	EXPECT_GE(crowded - 60, memory_in_buffers(hub));
+}
+
 TEST_F(link, any_opening_packet_may_be_dropped_doubled_or_delayed)
 {
 	for (enum side side = NEAR; side <= FAR; side++)

@@ -5,7 +5,7 @@
 # and these arrays describe it. Documentation/testing.md gives the format.
 
 job_name=() job_boot=() job_kind=() job_limit=() job_load=() job_topology=() job_command=()
-job_suite=()
+job_suite=() job_conda=()
 
 is_listed() {
 	[[ ,$2, == *,"$1",* ]]
@@ -16,9 +16,9 @@ parse_settings() {
 	local where=$1 word kernel='(6\.1|6\.12|debug)' valid
 
 	valid="^(bed=host|bed=(roce|ib)(,(roce|ib))?|nodes=[1-9]|(also|only)=$kernel(,$kernel)*"
-	valid+="|kind=(tap|gtest|kunit|exit)|timeout=[1-9][0-9]*|load=no|(topology|suite|vm)=.+)$"
+	valid+="|kind=(tap|gtest|kunit|exit)|timeout=[1-9][0-9]*|load=no|(topology|suite|vm|conda)=.+)$"
 	setting=([bed]=roce [nodes]=1 [kind]=tap [timeout]=120 [load]=yes
-		[also]='' [only]='' [topology]='' [suite]='' [vm]='')
+		[also]='' [only]='' [topology]='' [suite]='' [vm]='' [conda]='')
 	for word in "${@:2}"; do
 		[[ $word =~ $valid ]] || die "$where: bad setting '$word'"
 		if [[ $word == vm=* ]]; then
@@ -28,6 +28,7 @@ parse_settings() {
 		fi
 	done
 	[[ ${setting[kind]} != kunit ]] || setting[only]=debug
+	[[ ! ${setting[conda]} ]] || command -v micromamba >/dev/null || setting[suite]=mpi
 }
 
 # is_due KERNEL: whether this run wants the test in $setting on KERNEL.
@@ -78,7 +79,7 @@ add_job() {
 	fi
 	job_name+=("$1") job_kind+=("$kind") job_limit+=("$limit") job_command+=("$command")
 	job_load+=("${setting[load]}") job_topology+=("${setting[topology]}")
-	job_suite+=("$job_in")
+	job_suite+=("$job_in") job_conda+=("${setting[conda]}")
 }
 
 # read_manifest FILE

@@ -2,12 +2,15 @@
 
 set(kernel ${PROJECT_SOURCE_DIR}/kernel)
 file(GLOB protocol CONFIGURE_DEPENDS
-  ${kernel}/message/match/*.c ${kernel}/message/reliable/*.c ${kernel}/message/transfer/*.c)
+  ${kernel}/message/atomic/*.c ${kernel}/message/match/*.c
+  ${kernel}/message/reliable/*.c ${kernel}/message/transfer/*.c)
 set(rc channel.c expose.c fetch.c piece.c rc.c)
 list(TRANSFORM rc PREPEND ${kernel}/message/rc/)
 list(APPEND protocol ${rc} ${kernel}/base/table.c ${kernel}/message/wire.c)
-set(bed adapter.c hostile.c ledger.c memory.c network.c node.c program.c traffic.c world.c)
-set(cases channels.c flow.c main.c matching.c promises.c rails.c sessions.c storm.c straight.c)
+set(bed adapter.c hostile.c initiator.c ledger.c memory.c network.c node.c program.c real_memory.c
+  traffic.c world.c)
+set(cases accesses.c atomics.c channels.c flow.c main.c matching.c promises.c rails.c rates.c
+  sessions.c storm.c straight.c)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 
 function(add_simulator name)

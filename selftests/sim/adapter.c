@@ -266,8 +266,13 @@ static void piece_copy(const struct udlink_piece *piece, const struct udlink_pie
 	struct receive *receive = container_of(piece->buffer, struct receive, inner.buffer);
 	struct range *range = world_alloc(sizeof(*range));
 
-	CHECK(source->buffer == &ledger_find(&receive->inner.message->envelope)->send.buffer);
 	CHECK(source->offset == piece->offset && source->length == piece->length);
+	if (piece->buffer->memory) {
+		memmove(piece->buffer->start + piece->offset, source->buffer->start + piece->offset,
+			piece->length);
+		return;
+	}
+	CHECK(source->buffer == &ledger_find(&receive->inner.message->envelope)->send.buffer);
 	*range = (struct range){ piece->offset, piece->offset + piece->length, receive->fetched };
 	receive->fetched = range;
 }

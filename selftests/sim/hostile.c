@@ -78,7 +78,8 @@ static bool forge_from_inside(struct packet *packet)
 }
 
 /*
- * A peer can wreck its own session, but not the endpoint, its memory or its close.
+ * A peer can wreck its own session, but not the endpoint or its memory. Like a slow
+ * receiver it can hold up a close, though only for as long as it answers.
  * Return: how many packets were found malformed.
  */
 u64 lawless_round(bool (*forge)(struct packet *packet), u32 steps)
@@ -107,7 +108,10 @@ u64 lawless_round(bool (*forge)(struct packet *packet), u32 steps)
 
 	node_close(nodes[0]);
 	node_close(nodes[1]);
-	RUN_UNTIL(!nodes[0]->running && !nodes[1]->running, 30 * SECOND);
+	world_run(10 * SECOND);
+	node_cut(nodes[0], true);
+	node_cut(nodes[1], true);
+	RUN_UNTIL(!nodes[0]->running && !nodes[1]->running, 20 * SECOND);
 	malformed = nodes[0]->stats[UDLINK_C_RX_MALFORMED] + nodes[1]->stats[UDLINK_C_RX_MALFORMED];
 	world_end();
 	return malformed;

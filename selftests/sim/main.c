@@ -63,8 +63,9 @@ static bool parse_options(int argc, char **argv)
 int main(int argc, char **argv)
 {
 	const struct sim_case *const groups[] = {
-		session_cases, flow_cases, match_cases, rail_cases, channel_cases, promise_cases,
-		straight_cases, hostile_cases, traffic_cases, storm_cases,
+		session_cases, flow_cases, rate_cases, match_cases, rail_cases, channel_cases,
+		promise_cases, straight_cases, atomic_cases, access_cases, hostile_cases,
+		traffic_cases, storm_cases,
 	};
 	u32 count = 0, failures = 0;
 	bool passed;

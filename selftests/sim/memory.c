@@ -67,6 +67,8 @@ static struct receive *receive_of(struct udlink_buffer *buffer)
 
 struct operation *operation_of(struct udlink_buffer *buffer)
 {
+	if (buffer->memory)
+		return &buffer->memory->op;
 	return buffer->writable ? &receive_of(buffer)->op : &message_of(buffer)->op;
 }
 
@@ -78,10 +80,7 @@ static void pages_arrive(void *buffer)
 	if (op->status != PENDING)
 		return;
 	node_enter(op->node);
-	if (((struct udlink_buffer *)buffer)->writable)
-		udlink_receive_resume(&receive_of(buffer)->inner);
-	else
-		udlink_outgoing_resume(message_of(buffer)->send.out);
+	udlink_transfer_resume(buffer);
 	node_leave(op->node);
 }
 
@@ -103,8 +102,11 @@ static int buffer_access(struct udlink_buffer *buffer, u64 end, u64 limit)
 
 int udlink_buffer_read(struct udlink_buffer *buffer, u64 offset, void *data, u32 size, u64 limit)
 {
-	int err = buffer_access(buffer, offset + size, limit);
+	int err;
 
+	if (buffer->memory)
+		return real_access(buffer, offset, data, size, limit);
+	err = buffer_access(buffer, offset + size, limit);
 	if (!err && data)
 		memcpy(data, message_bytes(message_of(buffer), offset), size);
 	return err;
@@ -113,10 +115,13 @@ int udlink_buffer_read(struct udlink_buffer *buffer, u64 offset, void *data, u32
 int udlink_buffer_write(struct udlink_buffer *buffer, u64 offset, const void *data, u32 size,
 			u64 limit)
 {
-	int err = buffer_access(buffer, offset + size, limit);
 	struct receive *receive = receive_of(buffer);
 	struct message *message;
+	int err;
 
+	if (buffer->memory)
+		return real_access(buffer, offset, (void *)data, size, limit);
+	err = buffer_access(buffer, offset + size, limit);
 	if (err || !data || world.lawless)
 		return err;
 	message = ledger_find(&receive->inner.message->envelope);
@@ -131,6 +136,9 @@ bool udlink_buffer_try_write(struct udlink_buffer *buffer, const void *data, u32
 {
 	struct receive *receive = receive_of(buffer);
 
+	if (buffer->memory)
+		return !strikes(world.weather.page_faults) && !buffer->memory->bad &&
+		       memcpy(buffer->start, data, size);
 	CHECK(receive->op.status == PENDING && size <= buffer->length);
 	if (receive->op.faulting || size > receive->op.bad_from ||
 	    strikes(world.weather.page_faults))

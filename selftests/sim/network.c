@@ -5,7 +5,6 @@
 #include "sim.h"
 
 #define SEND_QUEUE_BYTES	SZ_256K
-#define LINK_HEADERS		64
 #define FIRST_QPN		100
 
 /* The QP number names the node's place, and the LID its rail and how often it has moved. */
@@ -37,6 +36,8 @@ struct packet *packet_alloc(u32 size)
 	struct packet *packet = malloc(offsetof(struct packet, bytes) + size);
 
 	CHECK(packet);
+	packet->switched = false;
+	packet->marked = false;
 	return packet;
 }
 
@@ -51,13 +52,37 @@ void packet_free(void *packet)
 	free(packet);
 }
 
+static void packet_switch(struct packet *packet, struct rail *rail)
+{
+	struct fabric_switch *the_switch = &world.fabric_switch;
+	u64 start_ps = max(rail->port_busy_ps, world.now * 1000);
+	u64 queued = (start_ps - world.now * 1000) / rail->ps_per_byte;
+
+	the_switch->packets++;
+	the_switch->queued += queued;
+	if (queued + packet->size > the_switch->queue) {
+		the_switch->drops++;
+		packet_free(packet);
+		return;
+	}
+	packet->switched = true;
+	packet->marked = the_switch->mark_from && queued >= the_switch->mark_from;
+	rail->port_busy_ps = start_ps + (packet->size + LINK_HEADERS) * rail->ps_per_byte;
+	world_at(rail->port_busy_ps / 1000, packet_arrive, packet);
+}
+
 void packet_arrive(void *argument)
 {
 	struct packet *packet = argument;
 	struct node *node = packet->to;
 	struct rail *rail = &node->rails[packet->rail];
 
-	if (!node->running || rail->deaf || rail->queued == RECEIVE_QUEUE ||
+	if (world.fabric_switch.queue && !packet->switched) {
+		packet_switch(packet, rail);
+		return;
+	}
+	rail->overflows += rail->queued >= rail->depth;
+	if (!node->running || rail->deaf || rail->queued >= rail->depth ||
 	    packet->size > node->options.mtu) {
 		packet_free(packet);
 		return;
@@ -151,7 +176,9 @@ static void network_transmit(struct udlink_reliable *reliable, u32 index,
 	CHECK(size <= node->options.mtu && reliable->rails[index].up);
 	if (route)
 		route_check(node, to, route);
-	rail->busy_until = max(rail->busy_until, world.now) + rail_time(rail, size + LINK_HEADERS);
+	rail->odd_ps += (size + LINK_HEADERS) * rail->ps_per_byte;
+	rail->busy_until = max(rail->busy_until, world.now) + rail->odd_ps / 1000;
+	rail->odd_ps %= 1000;
 	rail->bytes_sent += size;
 	node->packets_sent++;
 	if (!far || rail->mute)
@@ -170,8 +197,17 @@ static void network_transmit(struct udlink_reliable *reliable, u32 index,
 		packet_weather(packet, rail->busy_until - world.now + rail->latency);
 }
 
+static u32 network_resize(struct udlink_reliable *reliable, u32 index, u32 depth)
+{
+	struct rail *rail = &node_of(reliable)->rails[index];
+
+	rail->depth_wanted = clamp_t(u32, depth, RECEIVE_QUEUE, DEEPEST_QUEUE);
+	return min(rail->depth, rail->depth_wanted);
+}
+
 const struct udlink_carrier_ops network_ops = {
 	.packet = network_packet,
 	.transmit = network_transmit,
 	.forget = network_forget,
+	.resize = network_resize,
 };

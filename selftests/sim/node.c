@@ -34,6 +34,8 @@ static struct packet *rail_take(struct rail *rail)
 	if (packet) {
 		list_del(&packet->queue);
 		rail->queued--;
+		/* As in the module, each packet brings the queue a buffer nearer. */
+		rail->depth += (rail->depth < rail->depth_wanted) - (rail->depth > rail->depth_wanted);
 	}
 	return packet;
 }
@@ -45,6 +47,8 @@ static u32 node_receive(struct node *node, u32 rail)
 	u32 count = 0;
 
 	for (; count < ROUND_PACKETS && (packet = rail_take(&node->rails[rail])); count++) {
+		if (packet->marked)
+			udlink_reliable_marked(&node->transfer.reliable, rail, packet->bytes, packet->size);
 		udlink_transfer_receive(&node->transfer, rail, &packet->source,
 					packet->bytes, packet->size);
 		packet_free(packet);
@@ -156,6 +160,7 @@ static int node_start(struct node *node)
 		},
 		.ops = &program_ops,
 		.mover = &node->rc.mover,
+		.memory = &node->memory,
 		.straight = !world.no_straight_path,
 		.budget = options->budget ?: UDLINK_TRANSFER_BUDGET,
 		.eager_limit = UDLINK_TRANSFER_EAGER_LIMIT,
@@ -175,6 +180,7 @@ struct node *node_create(struct node_options options)
 	options.mtu = options.mtu ?: UDLINK_WIRE_MAX_MTU;
 	node->options = options;
 	node->account.bound = options.memory ?: USUAL_MEMORY;
+	node->memory.op = (struct operation){ .node = node, .status = PENDING, .bad_from = U64_MAX };
 	node->stats = node->tally.own.value;
 	node->run_at = UDLINK_NEVER;
 	node->deadline = UDLINK_NEVER;
@@ -198,6 +204,8 @@ struct node *node_create(struct node_options options)
 	for (u32 i = 0; i < options.rails; i++) {
 		node->rails[i].latency = 10 * US;
 		node->rails[i].ps_per_byte = 1000;
+		node->rails[i].depth = RECEIVE_QUEUE;
+		node->rails[i].depth_wanted = RECEIVE_QUEUE;
 		node->rails[i].buffer = world_alloc(options.mtu);
 		INIT_LIST_HEAD(&node->rails[i].received);
 		udlink_reliable_add_rail(&node->transfer.reliable, RECEIVE_QUEUE, &node->tally);

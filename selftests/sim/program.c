@@ -377,7 +377,9 @@ void program_run(struct node *node)
 			ledger_warned(sender_of(in->stream), node, err);
 		if (err && !in->error)
 			continue;
-		if (!world.lawless)
+		if (in->envelope.flags & UDLINK_ENVELOPE_WRITTEN)
+			node->target.written_told += in->envelope.immediate;
+		else if (!world.lawless)
 			handler_run(node, in, in->error);
 		udlink_incoming_free(in);
 	}
@@ -399,5 +401,6 @@ const struct udlink_transfer_ops program_ops = {
 	.lost = program_lost,
 	.received = program_received,
 	.hand_over = program_hand_over,
+	.accessed = access_ended,
 	.drained = program_drained,
 };

@@ -72,9 +72,18 @@ typedef __s64 s64;
 #define container_of(pointer, type, member) \
 	((type *)((char *)(pointer) - offsetof(type, member)))
 
+#define swap(a, b)	do { __auto_type e_ = (a); (a) = (b); (b) = e_; } while (0)
+
+typedef s64 atomic64_t;
+#define atomic64_read(word)	__atomic_load_n(word, __ATOMIC_RELAXED)
+#define atomic64_try_cmpxchg(word, seen, wanted) \
+	__atomic_compare_exchange_n(word, seen, wanted, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED)
+
 static inline void cond_resched(void)
 {
 }
+
+#define div64_u64(dividend, divisor)	((u64)(dividend) / (u64)(divisor))
 
 static inline u64 div_u64(u64 dividend, u32 divisor)
 {

@@ -28,6 +28,11 @@ static inline bool list_empty(const struct list_head *head)
 	return head->next == head;
 }
 
+static inline bool list_is_first(const struct list_head *entry, const struct list_head *head)
+{
+	return head->next == entry;
+}
+
 static inline void list_add_tail(struct list_head *entry, struct list_head *head)
 {
 	list_join(head->prev, entry);

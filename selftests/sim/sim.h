@@ -7,7 +7,7 @@
 #define SIM_H
 
 #include "message/rc/rc.h"
-#include "message/transfer/transfer.h"
+#include "message/transfer/straight.h"
 
 #define US	1000ULL
 #define MS	(1000 * US)
@@ -27,7 +27,9 @@
 			sim_fail(__FILE__, __LINE__, "never: " #condition); \
 } while (0)
 
+#define LINK_HEADERS	64
 #define RECEIVE_QUEUE	256
+#define DEEPEST_QUEUE	2047
 /* The status of an operation that has not completed. */
 #define PENDING		1
 
@@ -38,6 +40,8 @@ struct packet {
 	struct udlink_wire_rail source;
 	u32 rail;		/* at the receiver */
 	u32 size;
+	bool switched;
+	bool marked;
 	u8 bytes[];
 };
 
@@ -48,10 +52,15 @@ struct rail {
 	bool deaf;
 	bool full;		/* it has refused a packet since the last round */
 	u64 busy_until;
+	u64 odd_ps;		/* what busy_until leaves out */
+	u64 port_busy_ps;	/* until when, the switch's port that leads here */
 	u64 rc_busy_until;
 	u64 bytes_sent;
 	struct list_head received;
 	u32 queued;
+	u32 depth;
+	u32 depth_wanted;
+	u32 overflows;
 	u8 *buffer;
 };
 
@@ -98,10 +107,35 @@ struct drain {
 	int status;
 };
 
+/* The program's side of an operation. A message's memory is made up as it is used. */
+struct operation {
+	struct node *node;
+	int status;
+	bool faulting;
+	u32 pins;
+	u64 bad_from;		/* the offset from which its memory is missing */
+};
+
+/* Accesses have real bytes, and their buffers name this. */
+struct udlink_memory {
+	struct operation op;	/* stands for them all */
+	const char *bad;	/* a byte that cannot be reached */
+};
+
+/* What a node exposes to random traffic. Its first word counts atomic additions. */
+struct target {
+	u64 *memory;
+	u64 additions_started;
+	u64 additions_done;
+	u64 written_told;
+};
+
 struct node {
 	struct udlink_transfer transfer;
 	struct udlink_rc rc;
 	struct udlink_account account;
+	struct udlink_memory memory;
+	struct target target;
 	struct udlink_tally tally;
 	const u64 *stats;	/* the tally's */
 	struct node_options options;
@@ -131,15 +165,6 @@ struct node {
 	u64 pinned;
 	u32 qps;
 	u32 routes;
-};
-
-/* The program's side of an operation. Its memory is made up as it is used. */
-struct operation {
-	struct node *node;
-	int status;
-	bool faulting;
-	u32 pins;
-	u64 bad_from;		/* the offset from which its memory is missing */
 };
 
 struct message {
@@ -186,6 +211,21 @@ struct receive {
 	struct range *fetched;	/* by RC */
 };
 
+struct access {
+	struct node *from;
+	struct node *to;
+	u64 key;
+	struct udlink_terms terms;
+	void *data;		/* what it sends */
+	void *result;
+	u64 immediate;		/* if it is not 0 */
+	bool fenced;
+	void (*done)(struct access *access);
+
+	int status;
+	struct udlink_access inner;
+};
+
 /* Chances are in thousandths. */
 struct weather {
 	u32 loss;
@@ -197,8 +237,18 @@ struct weather {
 	u32 rc_failures;
 };
 
+/* With a queue, every packet passes a switch, which sends at the rate of the receiver's link. */
+struct fabric_switch {
+	u64 queue;		/* bytes for each port; more are dropped */
+	u64 mark_from;		/* or 0 */
+	u64 drops;
+	u64 packets;
+	u64 queued;		/* the sum of what each packet found there */
+};
+
 struct world {
 	u64 now;
+	struct fabric_switch fabric_switch;
 	struct weather weather;
 	/* Sees each packet first, and returns true if it has taken it. */
 	bool (*intercept)(struct packet *packet);
@@ -286,10 +336,23 @@ struct udlink_stream *node_stream(struct node *node, struct node *other);
 void node_insert(struct node *node, struct node *other);
 void node_forget(struct node *node, struct node *other);
 
+/* real_memory.c */
+int real_access(struct udlink_buffer *buffer, u64 offset, void *data, u32 size, u64 limit);
+
 /* memory.c */
 const u8 *message_bytes(const struct message *message, u64 offset);
 struct operation *operation_of(struct udlink_buffer *buffer);
 bool receive_holds(const struct receive *receive, const struct message *message);
+
+/* initiator.c */
+void node_expose(struct node *node, u64 key, void *memory, u64 length, u32 rights);
+void node_revoke(struct node *node, u64 key);
+struct access *access_start(struct access access);
+void access_ended(struct udlink_access *inner, int status);
+/* Return: its status. */
+int access_run(struct access access);
+void random_access(struct node *node, struct node *other);
+void targets_audit(void);
 
 /* program.c */
 extern const struct udlink_transfer_ops program_ops;
@@ -319,7 +382,8 @@ struct sim_case {
 /* Each ends with an empty case. */
 extern const struct sim_case traffic_cases[], session_cases[], flow_cases[], rail_cases[];
 extern const struct sim_case channel_cases[], hostile_cases[], promise_cases[], storm_cases[];
-extern const struct sim_case match_cases[], straight_cases[];
+extern const struct sim_case match_cases[], straight_cases[], access_cases[], atomic_cases[];
+extern const struct sim_case rate_cases[];
 
 /* traffic.c */
 struct message *random_message(struct node *from, struct node *to);

@@ -94,6 +94,8 @@ void traffic_act(struct node *node, struct node *other, bool sending)
 	struct message *message;
 	struct receive *receive;
 
+	if (sending && chance(150))
+		random_access(node, other);
 	if (sending) {
 		message = random_message(node, other);
 		if (chance(20))
@@ -184,6 +186,7 @@ void traffic_finish(void)
 	}
 	RUN_UNTIL(!world.pending_sends && !world.pending_receives, 2 * DEAD_PEER_TIME);
 	ledger_audit();
+	targets_audit();
 }
 
 /* The same where nothing should have failed. */

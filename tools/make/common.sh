@@ -27,3 +27,14 @@ pause() {
 read_lists() {
 	sed -e 's/^#.*//' -e 's/[[:space:]]#.*//' -e '/^[[:space:]]*$/d' "$@"
 }
+
+# install_from_conda PACKAGE: in build/conda/PACKAGE, once.
+install_from_conda() {
+	local prefix=$build/conda/$1
+
+	[[ ! -e $prefix/.complete ]] || return 0
+	command -v micromamba >/dev/null || die "micromamba is needed to get $1 from conda-forge"
+	say "installing $1 from conda-forge in $prefix"
+	micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$1" >/dev/null &&
+		touch "$prefix/.complete"
+}

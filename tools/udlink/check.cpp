@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
@@ -185,10 +186,35 @@ private:
         if (offers("message") && try_pings("datagram", "dgram", 64) &&
             try_pings("full datagram", "dgram", port_.info.mtu) &&
             try_pings("message", "msg", 64) && try_pings("burst", "msg", 64, 512) &&
-            try_pings("long message", "msg", 100000))
+            try_pings("long message", "msg", 100000)) {
             try_rc();
-        else
+            try_recovery();
+        } else {
             add("the rest", "untried", offers("message") ? "mend that first" : "not offered");
+        }
+    }
+
+    // On a QP of its own, which then has to carry a datagram to itself.
+    void try_recovery()
+    {
+        DatagramEndpoint endpoint(options_for(device_));
+        const std::chrono::duration<double> patience(options_.timeout);
+        std::array<Completion, 1> room{};
+        const char word = 0;
+
+        check(ioctl(endpoint.fd(), UDLINK_IOC_RESET_QPS) ? -errno : 0);
+        if (endpoint.send(endpoint.address(), std::as_bytes(std::span(&word, 1)), UDLINK_SILENT)) {
+            for (const Completion &done :
+                 endpoint.wait(room, std::chrono::ceil<std::chrono::microseconds>(patience))) {
+                if (done.type == UDLINK_CQE_DGRAM)
+                    add("recovery", "ok", "a QP works again after a reset");
+                else
+                    add("recovery", "note",
+                        "the adapter cannot reset a QP, so an error on one ends its endpoint");
+                return;
+            }
+        }
+        add("recovery", "failed", "after a reset, a QP's datagram to itself did not come");
     }
 
     void try_rc()

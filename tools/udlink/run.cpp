@@ -2,7 +2,6 @@
 #include "run.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -104,18 +103,27 @@ void offer_provider(const fs::path &folder, const fs::path &program)
     set_default("FI_UDLINK_OFFER", "1");
 }
 
-// With these Open MPI has no other transport for its messages, so a job fails if udlink does.
-// Its own options win over the environment.
-void steer_open_mpi()
+// With these Open MPI has no other transport for messages or windows, so a job fails if udlink
+// does. Its own options win over the environment.
+void steer_open_mpi(const fs::path &program, const RunOptions &options)
 {
     set_default("OMPI_MCA_pml", "cm");
     set_default("OMPI_MCA_mtl", "ofi");
-    const auto is_set = [](const char *name) { return std::getenv(name); };
-    if (std::ranges::none_of(std::array{"OMPI_MCA_mtl_ofi_provider_exclude",
-                                        "OMPI_MCA_opal_common_ofi_provider_include",
-                                        "OMPI_MCA_opal_common_ofi_provider_exclude"},
-                             is_set))
-        set_default("OMPI_MCA_mtl_ofi_provider_include", "udlink");
+    // Up to 4.1.4, osc rdma crashes in a compare-and-swap within a node.
+    const bool version_4 = program.filename() == "orterun";
+    set_default("OMPI_MCA_btl", version_4 ? "self" : "self,ofi");
+    set_default("OMPI_MCA_osc", version_4 ? "sm,pt2pt" : "sm,rdma");
+    set_default("OMPI_MCA_osc_rdma_btls", "ofi");
+
+    // The lists of providers have three names each, of which any may win.
+    const auto names_a_list = [](std::string_view word) {
+        return word.substr(0, word.find('=')).find("_ofi_provider_") != std::string_view::npos;
+    };
+    bool has_a_list = std::ranges::any_of(options.command, names_a_list);
+    for (char **entry = environ; *entry; entry++)
+        has_a_list |= names_a_list(*entry);
+    if (!has_a_list)
+        set_variable("OMPI_MCA_opal_common_ofi_provider_include", "udlink");
 }
 
 // MPICH takes its provider from FI_PROVIDER alone. That hides the others, so it is set only for
@@ -127,6 +135,8 @@ void steer_mpich(const fs::path &program)
     if (variable("FI_PROVIDER") == "udlink") {
         set_default("MPIR_CVAR_CH4_NETMOD", "ofi");
         set_default("MPIR_CVAR_NOLOCAL", "1");
+        // Otherwise each window gets an endpoint of its own.
+        set_default("MPIR_CVAR_CH4_OFI_ENABLE_SHARED_CONTEXTS", "0");
     }
 }
 
@@ -162,7 +172,7 @@ int run(const RunOptions &options)
         forwarded.emplace_back("UDLINK_DEVICE");
     }
     steer_mpich(program);
-    steer_open_mpi();
+    steer_open_mpi(program, options);
     forward_in_open_mpi(forwarded, options);
 
     std::vector<char *> words;

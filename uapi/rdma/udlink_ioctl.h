@@ -101,6 +101,8 @@ struct udlink_get_counters {
 #define UDLINK_IOC_QUERY_PORT	_IOWR(UDLINK_IOC_MAGIC, 0xa1, struct udlink_port_info)
 /* On an endpoint. */
 #define UDLINK_IOC_ENTER	_IOW(UDLINK_IOC_MAGIC, 0xa2, struct udlink_enter)
+/* Resets its QPs as after an error, to learn whether the adapter can. Arrivals may be lost. */
+#define UDLINK_IOC_RESET_QPS	_IO(UDLINK_IOC_MAGIC, 0xa7)
 /* Puts UDLINK_EVENT_WAKE on the ring. */
 #define UDLINK_IOC_WAKE		_IO(UDLINK_IOC_MAGIC, 0xa3)
 #define UDLINK_IOC_GET_COUNTERS	_IOWR(UDLINK_IOC_MAGIC, 0xa4, struct udlink_get_counters)

@@ -18,7 +18,7 @@
 #ifndef _UAPI_RDMA_UDLINK_MESSAGE_H
 #define _UAPI_RDMA_UDLINK_MESSAGE_H
 
-#include <rdma/udlink_ioctl.h>
+#include <rdma/udlink_access.h>
 #include <rdma/udlink_ring.h>
 
 /* Also the limit of a handler message. */
@@ -31,7 +31,7 @@
 
 /* A matching space of its own, with no tags. */
 #define UDLINK_SQE_UNTAGGED	(1U << 9)
-/* Send: imm is present. */
+/* Send, put or atomic: imm is present, and the peer gets it in a completion. */
 #define UDLINK_SQE_IMM		(1U << 10)
 /* Send: complete once it can be received whatever happens next, not when the buffer is free. */
 #define UDLINK_SQE_ACKED	(1U << 11)
@@ -45,9 +45,13 @@
 #define UDLINK_SQE_DISCARD	(1U << 15)
 /* Send: as ACKED, but if a receive was waiting, only once the payload is in its buffer. */
 #define UDLINK_SQE_DELIVERED	(1U << 16)
+/* Send or access: it, and all after it, wait until all before it to this peer have completed. */
+#define UDLINK_SQE_FENCE	(1U << 17)
 
 #define UDLINK_CQE_UNTAGGED	(1U << 9)
 #define UDLINK_CQE_IMM		(1U << 10)
+/* UDLINK_CQE_WRITTEN: by an atomic, and not a put. */
+#define UDLINK_CQE_ATOMIC	(1U << 11)
 
 /* Opaque, with its own version inside, and zero past its end. */
 struct udlink_msg_address {

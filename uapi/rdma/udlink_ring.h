@@ -49,6 +49,9 @@ enum udlink_opcode {
 	UDLINK_OP_MSG_SEND	= 5,	/* see udlink_message.h */
 	UDLINK_OP_MSG_RECV	= 6,
 	UDLINK_OP_MSG_PROBE	= 7,
+	UDLINK_OP_PUT		= 8,	/* see udlink_access.h */
+	UDLINK_OP_GET		= 9,
+	UDLINK_OP_ATOMIC	= 10,
 };
 
 /* Complete only on failure. Bits from 8 up belong to the services. */
@@ -59,7 +62,14 @@ enum udlink_opcode {
 /* Fields that an opcode does not use must be zero. */
 struct udlink_sqe {
 	__u16 opcode;		/* enum udlink_opcode */
-	__u16 retries;
+	union {
+		__u16 retries;
+
+		__extension__ struct {
+			__u8 atomic_op;
+			__u8 atomic_type;
+		};
+	};
 	__u32 flags;
 	__aligned_u64 user_data;
 	__aligned_u64 len;
@@ -68,8 +78,13 @@ struct udlink_sqe {
 	__aligned_u64 imm;	/* for a receive or probe, the ignore mask */
 	__u32 target;		/* an agent or a peer */
 	__u32 timeout_ms;
-	__u32 handle;		/* a handler or a claimed message */
-	__u32 region;
+	union {
+		__extension__ struct {
+			__u32 handle;	/* a handler or a claimed message */
+			__u32 region;
+		};
+		__aligned_u64 offset;	/* in an exposure */
+	};
 	union {
 		struct udlink_addr addr;	/* the rest must be zero */
 		__u8 data[UDLINK_INLINE_MAX];
@@ -82,6 +97,7 @@ enum udlink_arrival {
 	UDLINK_CQE_DGRAM	= 0x101,
 	UDLINK_CQE_MAD		= 0x102,	/* answers no request of ours */
 	UDLINK_CQE_HANDLER	= 0x103,
+	UDLINK_CQE_WRITTEN	= 0x104,	/* by an access with imm; tag: the key */
 };
 
 /* The adapter failed the send: wc_status and vendor_err say how. */

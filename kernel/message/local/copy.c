@@ -40,6 +40,11 @@ static void udlink_copy_end(struct udlink_mover_peer *peer)
 	up_write(&inbox->reading);
 }
 
+static void udlink_copy_withdraw(struct udlink_mover_peer *peer, struct udlink_buffer *buffer)
+{
+	udlink_copy_end(peer);
+}
+
 static void udlink_copy_resume(struct udlink_mover *mover, struct udlink_fetch *fetch)
 {
 	if (!list_empty(&fetch->queue))
@@ -150,6 +155,7 @@ static const struct udlink_mover_ops udlink_copy_ops = {
 	.fetch = udlink_copy_fetch,
 	.resume = udlink_copy_resume,
 	.abandon = udlink_copy_hand_back,
+	.withdraw = udlink_copy_withdraw,
 	.frame = udlink_copy_frame,
 	.leave_path = udlink_copy_leave_path,
 	.end = udlink_copy_end,

@@ -5,6 +5,10 @@
 #define UDLINK_FIRST_RTT	NSEC_PER_MSEC
 #define UDLINK_FIRST_WINDOW	16
 #define UDLINK_LEAST_WINDOW	2
+/* While no queue builds up, the window grows by one for so many packets. */
+#define UDLINK_QUICK_GROWTH	8
+/* Only slow growth evens out the shares of a link, so it lasts this long after a mark. */
+#define UDLINK_WARY_ROUND_TRIPS	32
 /*
  * Each loss takes a fixed number of packets off the window, not a fraction.
  * The cut then grows with the overload, and stray losses cost little.
@@ -21,7 +25,7 @@ void udlink_pacing_init(struct udlink_path *path)
 	path->base_rtt = UDLINK_FIRST_RTT;
 	path->packet_time = UDLINK_FIRST_RTT;
 	path->window = UDLINK_FIRST_WINDOW;
-	path->peer_window = UDLINK_FIRST_WINDOW;
+	path->peer_window = UDLINK_WIRE_FIRST_WINDOW;
 	path->measured = false;
 	path->had_loss = false;
 }
@@ -70,27 +74,51 @@ void udlink_pacing_sample(struct udlink_path *path, u64 now,
 	path->measured = true;
 }
 
+static bool udlink_pacing_queued(const struct udlink_path *path)
+{
+	return path->rtt > path->base_rtt + path->base_rtt / 8;
+}
+
 /*
- * The window doubles each round trip until the first loss, then adds one. At most
- * @most_ahead others were in flight beside any of these @packets.
+ * The window doubles each round trip until the first loss or mark. Then it adds one, or
+ * outgrows stray losses if the round trip shows no queue. Lately up to @most_ahead others
+ * were in flight beside one of these @packets.
  */
 void udlink_pacing_delivered(struct udlink_path *path, u32 packets, u32 most_ahead)
 {
 	/* A window that is not being used has not been tested. */
 	while (packets-- && path->window < path->peer_window &&
 	       2 * (most_ahead + 1) >= path->window) {
-		if (path->had_loss && ++path->growth < path->window)
+		if (path->had_loss && ++path->growth < path->window &&
+		    (path->growth < UDLINK_QUICK_GROWTH || path->wary || udlink_pacing_queued(path)))
 			continue;
+		path->wary -= !!path->wary;
 		path->growth = 0;
 		path->window++;
 	}
 }
 
-void udlink_pacing_lost(struct udlink_path *path)
+static void udlink_pacing_cut(struct udlink_path *path, u32 packets)
 {
 	path->had_loss = true;
-	path->window = max_t(int, udlink_path_window(path) - UDLINK_LOSS_PENALTY,
-			     UDLINK_LEAST_WINDOW);
+	path->window = max_t(int, udlink_path_window(path) - packets, UDLINK_LEAST_WINDOW);
+}
+
+void udlink_pacing_lost(struct udlink_path *path)
+{
+	udlink_pacing_cut(path, UDLINK_LOSS_PENALTY);
+}
+
+/* Every other mark takes a packet off, so a round trip of marked packets halves the window. */
+void udlink_pacing_marked(struct udlink_path *path, u16 marks)
+{
+	s16 news = marks - path->marks_heeded;
+
+	if (news <= 0)
+		return;
+	udlink_pacing_cut(path, (news + (marks & 1)) / 2);
+	path->wary = UDLINK_WARY_ROUND_TRIPS;
+	path->marks_heeded = marks;
 }
 
 /* How long until a packet given to the path now would be acknowledged. */

@@ -22,6 +22,7 @@
 struct udlink_report {
 	u64 seen[UDLINK_WIRE_SPAN / 64];
 	u32 top;
+	u32 run;
 	u32 delay_us;
 };
 
@@ -34,6 +35,7 @@ void udlink_path_init(struct udlink_peer *peer, struct udlink_path *path, u8 id,
 		.rail = peer->local ? UDLINK_LOCAL_RAIL : id % peer->reliable->rail_count,
 		.probe_at = UDLINK_NEVER,
 		.top = UDLINK_WIRE_FIRST,
+		.run_from = UDLINK_WIRE_FIRST,
 		.next_number = UDLINK_WIRE_FIRST,
 		.acked_top = UDLINK_WIRE_FIRST,
 		.last_lost = UDLINK_WIRE_FIRST - UDLINK_WIRE_SPAN - 1,
@@ -165,21 +167,23 @@ static bool udlink_path_retire(struct udlink_peer *peer, struct udlink_path *pat
 {
 	const struct udlink_reliable *reliable = peer->reliable;
 	u32 packets = 0, most_ahead = path->in_flight;
-	bool whole = (report->seen[0] & report->seen[1]) == U64_MAX;
 	struct udlink_frame *frame, *next;
 	LIST_HEAD(missed);
 	LIST_HEAD(acked);
 
 	list_for_each_entry_safe(frame, next, &path->flights, queue) {
-		if (!udlink_wire_before(frame->number, report->top))
+		s32 age = report->top - 1 - frame->number;
+
+		if (age < 0)
 			break;
-		/* Nothing in flight is older than a report reaches. */
-		if (!whole && !udlink_report_covers(report, frame->number)) {
+		/* What no report has reached is sent again, though it may have come. */
+		if (age >= report->run && !udlink_report_covers(report, frame->number)) {
 			list_move_tail(&frame->queue, &missed);
 		} else if (frame->leads) {
-			if (frame->number == report->top - 1)
+			if (!age) {
 				udlink_pacing_sample(path, reliable->now, frame, report->delay_us);
-			most_ahead = max_t(u32, most_ahead, frame->ahead);
+				most_ahead = max_t(u32, most_ahead, frame->ahead);
+			}
 			packets++;
 		}
 	}
@@ -211,6 +215,7 @@ int udlink_path_acked(struct udlink_peer *peer, struct udlink_path *path,
 	const struct udlink_report report = {
 		.seen = { be64_to_cpu(ack->seen[0]), be64_to_cpu(ack->seen[1]) },
 		.top = be32_to_cpu(ack->top),
+		.run = be16_to_cpu(ack->run),
 		.delay_us = be16_to_cpu(ack->delay_us),
 	};
 
@@ -219,7 +224,9 @@ int udlink_path_acked(struct udlink_peer *peer, struct udlink_path *path,
 
 	if (answer)
 		path->moved = false;
-	path->peer_window = clamp_t(u32, be16_to_cpu(ack->window), 1, UDLINK_WIRE_SPAN);
+	path->peer_window = clamp_t(u32, be16_to_cpu(ack->window), 1, UDLINK_WIRE_MAX_WINDOW);
+	if (unlikely(be16_to_cpu(ack->marks) != path->marks_heeded))
+		udlink_pacing_marked(path, be16_to_cpu(ack->marks));
 	if (udlink_report_covers(&report, path->last_lost)) {
 		/* It was only late: be more patient with this path. */
 		path->reordering = min(2 * path->reordering, UDLINK_MOST_REORDERING);
@@ -263,7 +270,7 @@ static bool udlink_path_failed(struct udlink_peer *peer, struct udlink_path *pat
 
 void udlink_path_expire(struct udlink_peer *peer, struct udlink_path *path, bool needs_answer)
 {
-	u8 in_flight = path->in_flight;
+	u16 in_flight = path->in_flight;
 
 	path->probe_at = UDLINK_NEVER;
 	udlink_path_find_losses(peer, path);

@@ -217,6 +217,8 @@ static int udlink_receive_numbered(const struct udlink_reception *rx, struct udl
 	if (err == -EPROTO)
 		return err;
 	rx->peer->silent_ticks = 0;
+	if (!udlink_wire_before(number, path->top) && (err || number != path->top))
+		path->run_from = number + !!err;
 	udlink_ack_advance(path, number + 1);
 	if (err || seen) {
 		path->ack_due = true;
@@ -242,6 +244,7 @@ static int udlink_receive_unnumbered(const struct udlink_reception *rx, struct u
 		return err;
 	if (udlink_wire_before(path->top, number)) {
 		udlink_ack_advance(path, number);
+		path->run_from = number;
 		path->ack_due = true;
 	}
 	rx->peer->silent_ticks = 0;
@@ -267,7 +270,7 @@ static int udlink_receive_on_path(const struct udlink_reception *rx)
 	int err;
 
 	/* No sender can be further ahead than its window. */
-	if (!path || udlink_wire_before(path->top + UDLINK_WIRE_SPAN, number) ||
+	if (!path || udlink_wire_before(path->top + UDLINK_WIRE_MAX_WINDOW, number) ||
 	    !(udlink_receive_is_on(rx, path) || udlink_receive_moved(rx, path)))
 		return -EPROTO;
 
@@ -343,4 +346,20 @@ void udlink_reliable_receive(struct udlink_reliable *reliable, u32 rail,
 
 	if (err)
 		udlink_count(reliable->rails[rail].tally, udlink_receive_counter(err));
+}
+
+void udlink_reliable_marked(struct udlink_reliable *reliable, u32 rail, const void *packet, u32 size)
+{
+	const struct udlink_wire_header *header = packet;
+	struct udlink_peer *peer;
+	struct udlink_path *path;
+
+	udlink_count(reliable->rails[rail].tally, UDLINK_C_RX_MARKED);
+	if (size < sizeof(*header) || !(header->flags & UDLINK_HEADER_NUMBERED) ||
+	    be64_to_cpu(header->to) != reliable->incarnation)
+		return;
+	peer = udlink_peer_find(reliable, be64_to_cpu(header->from));
+	path = peer ? udlink_peer_path(peer, header->path) : NULL;
+	if (path && be32_to_cpu(header->from_session) == peer->remote_session)
+		path->marks++;
 }

@@ -41,7 +41,7 @@ struct udlink_frame {
 
 	bool resent:1;
 	bool leads;			/* the first in its packet */
-	u8 ahead;			/* packets in flight before its own */
+	u16 ahead;			/* packets in flight before its own */
 };
 
 /* One of our rails and one of the peer's, with its own packet numbers. */
@@ -55,6 +55,7 @@ struct udlink_path {
 	u64 probe_at;
 
 	u32 top;		/* the peer's next number, as far as we know */
+	u32 run_from;		/* every packet from here to top was taken */
 	u32 next_number;
 	u32 acked_top;
 	u32 last_lost;
@@ -67,12 +68,15 @@ struct udlink_path {
 	u32 counted_at;		/* when in_flight was last exact; it wraps */
 
 	u16 epoch;
+	u16 in_flight;
+	u16 window;		/* what the network carries */
+	u16 peer_window;	/* what the peer's receive queue holds */
+	u16 growth;
+	u16 marks;		/* of the packets that came */
+	u16 marks_heeded;	/* of those that we sent */
 	u8 id;
 	u8 rail;
-	u8 in_flight;
-	u8 window;		/* what the network carries */
-	u8 peer_window;		/* what the peer's receive queue holds */
-	u8 growth;
+	u8 wary;		/* round trips for which the window grows slowly */
 	u8 reordering;		/* packets that may overtake one not lost */
 	u8 probes;		/* unanswered */
 	u8 strikes;		/* those during which another path answered */
@@ -80,7 +84,7 @@ struct udlink_path {
 	u8 ack_every;		/* so many unacknowledged are worth room in a packet */
 	bool live;
 	bool measured;
-	bool had_loss;
+	bool had_loss;		/* or a mark */
 	bool urged;		/* the newest packet asked for a prompt ack */
 	bool other_answered;
 	bool moved;		/* the peer may not know our rail's new address */
@@ -147,6 +151,8 @@ struct udlink_carrier_ops {
 			 const struct udlink_wire_rail *to, void **route, u32 size);
 	/* What it kept, which is not NULL, is of no more use. */
 	void (*forget)(struct udlink_reliable *reliable, void *route);
+	/* Asks that the rail's receive queue hold so many packets. Returns what it holds by now. */
+	u32 (*resize)(struct udlink_reliable *reliable, u32 rail, u32 depth);
 	/* Optional: whether UDLINK_LOCAL_RAIL leads to the peer. The peer need not agree. */
 	bool (*is_local)(struct udlink_reliable *reliable, const struct udlink_peer *peer);
 };
@@ -194,6 +200,7 @@ struct udlink_reliable_rail {
 	u32 packets_left;
 	u32 senders;
 	u32 past_senders;
+	u64 epoch_at;
 };
 
 struct udlink_reliable {
@@ -317,13 +324,12 @@ static inline struct udlink_frame *udlink_path_oldest(const struct udlink_path *
 	return list_first_entry(&path->flights, struct udlink_frame, queue);
 }
 
-/* One acknowledgement must be able to describe all that is in flight. */
 static inline bool udlink_path_has_room(const struct udlink_path *path)
 {
 	return path->live &&
 	       (!path->in_flight ||
 		(path->in_flight < udlink_path_window(path) &&
-		 path->next_number - udlink_path_oldest(path)->number < UDLINK_WIRE_SPAN));
+		 path->next_number - udlink_path_oldest(path)->number < UDLINK_WIRE_MAX_WINDOW));
 }
 
 /* The calls are listed from the bottom up. A file uses only those above its own. */
@@ -334,6 +340,7 @@ void udlink_pacing_sample(struct udlink_path *path, u64 now, const struct udlink
 			  u32 delay_us);
 void udlink_pacing_delivered(struct udlink_path *path, u32 packets, u32 most_ahead);
 void udlink_pacing_lost(struct udlink_path *path);
+void udlink_pacing_marked(struct udlink_path *path, u16 marks);
 struct udlink_path *udlink_pacing_choose(struct udlink_peer *peer, bool bulk);
 
 /* timer.c */
@@ -354,7 +361,7 @@ static inline u64 udlink_timers_next(const struct udlink_reliable *reliable)
 
 /* ack.c */
 void udlink_ack_advance(struct udlink_path *path, u32 top);
-void udlink_ack_next_epoch(struct udlink_reliable_rail *rail);
+void udlink_ack_next_epoch(struct udlink_reliable *reliable, u32 index);
 void udlink_ack_write(struct udlink_peer *peer, struct udlink_path *path,
 		      struct udlink_wire_ack *ack);
 
@@ -376,7 +383,7 @@ static __always_inline void udlink_ack_note(struct udlink_peer *peer, struct udl
 		rail->senders++;
 	}
 	if (unlikely(!--rail->packets_left))
-		udlink_ack_next_epoch(rail);
+		udlink_ack_next_epoch(reliable, path->rail);
 
 	/* While a gap is fresh, the sender needs each report to judge it. */
 	if (++path->unacked >= UDLINK_ACK_BATCH || urgent || reliable->ack_soon ||
@@ -455,6 +462,9 @@ void udlink_transmit_later(struct udlink_peer *peer, struct udlink_frame *frame)
 /* receive.c: @packet is untrusted, and is not kept. */
 void udlink_reliable_receive(struct udlink_reliable *reliable, u32 rail,
 			     const struct udlink_wire_rail *source, const void *packet, u32 size);
+
+/* Before that, for a packet on which a switch has marked congestion. */
+void udlink_reliable_marked(struct udlink_reliable *reliable, u32 rail, const void *packet, u32 size);
 
 /* Returns 0 or -EPROTO. */
 int udlink_receive_ack(struct udlink_peer *peer, const struct udlink_wire_header *header,

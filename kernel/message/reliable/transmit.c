@@ -122,8 +122,8 @@ static __always_inline void udlink_builder_commit(struct udlink_builder *builder
 	frame->ahead = path->in_flight;
 	frame->lag = min_t(u32, now - path->counted_at, NSEC_PER_SEC);
 	frame->sent_at = now;
-	list_add_tail(&frame->queue, &path->flights);
 	builder->size += frame->size;
+	list_add_tail(&frame->queue, &path->flights);
 }
 
 /* The packet has frames, and so uses up a number. */

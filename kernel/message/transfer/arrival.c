@@ -3,9 +3,9 @@
  * Frames arrive, and messages are put together and back in order. A message takes
  * its turn at matching when all before it have, and it is whole or announced.
  */
-#include "message/transfer/transfer.h"
+#include "message/transfer/straight.h"
 
-static_assert(UDLINK_WIRE_MAX_EAGER / (UDLINK_WIRE_MIN_MTU / 2) <= UDLINK_WIRE_GRANT_SPAN);
+static_assert(UDLINK_WIRE_MAX_EAGER / (UDLINK_WIRE_MIN_MTU / 2) <= UDLINK_GRANT_SPAN);
 
 static struct udlink_envelope udlink_read_envelope(const struct udlink_wire_envelope *wire,
 						   u64 length)
@@ -90,10 +90,22 @@ general:
 	udlink_reliable_receive(&transfer->reliable, rail, source, packet, size);
 }
 
+static bool udlink_incoming_ready(const struct udlink_incoming *in)
+{
+	return in->announced || in->first_missing == in->segments;
+}
+
 static bool udlink_incoming_in_turn(const struct udlink_incoming *in)
 {
-	return in->by_serial.key == in->stream->rx_serial &&
-	       (in->announced || in->first_missing == in->segments);
+	return in->by_serial.key == in->stream->rx_serial && udlink_incoming_ready(in);
+}
+
+static void udlink_arrive_reply(struct udlink_incoming *in)
+{
+	if (in->announced || !udlink_incoming_ready(in))
+		udlink_incoming_list(in);
+	if (udlink_incoming_ready(in))
+		udlink_delivery_start(in, &in->access->receive);
 }
 
 /* Passes on @in if its turn has come, and then all that waited for it. */
@@ -101,6 +113,10 @@ static void udlink_arrive_in_order(struct udlink_incoming *in)
 {
 	struct udlink_stream *stream = in->stream;
 
+	if (unlikely(udlink_envelope_is_reply(&in->envelope))) {
+		udlink_arrive_reply(in);
+		return;
+	}
 	if (in->announced || !udlink_incoming_in_turn(in))
 		udlink_incoming_list(in);
 
@@ -109,6 +125,8 @@ static void udlink_arrive_in_order(struct udlink_incoming *in)
 		in->breaks = stream->breaks;
 		if (udlink_envelope_space(&in->envelope) == UDLINK_SPACE_HANDLER)
 			udlink_handler_arrival(in);
+		else if (udlink_envelope_is_request(&in->envelope))
+			udlink_request_arrival(in);
 		else
 			udlink_receive_match(in);
 		in = stream->early ? udlink_incoming_find(stream, stream->rx_serial) : NULL;
@@ -120,12 +138,6 @@ static void udlink_arrive_in_order(struct udlink_incoming *in)
 		udlink_receives_fail(stream, -ECONNRESET);
 }
 
-/* The bitmap is a ring over the segments from the first missing one. */
-static u64 *udlink_segment_word(struct udlink_incoming *in, u32 segment)
-{
-	return &in->arrived[segment % UDLINK_WIRE_GRANT_SPAN / 64];
-}
-
 static bool udlink_segment_arrived(struct udlink_incoming *in, u32 segment)
 {
 	return segment < in->first_missing ||
@@ -135,7 +147,8 @@ static bool udlink_segment_arrived(struct udlink_incoming *in, u32 segment)
 static int udlink_segment_store(struct udlink_incoming *in, u32 segment, const u8 *payload,
 				u32 size)
 {
-	u64 offset = udlink_wire_offset(segment, in->stream->peer.rx_mtu);
+	u32 mtu = udlink_envelope_mtu(&in->envelope, in->announced, in->stream->peer.rx_mtu);
+	u64 offset = udlink_wire_offset(segment, mtu);
 	int err = 0;
 
 	if (udlink_segment_arrived(in, segment))
@@ -143,7 +156,7 @@ static int udlink_segment_store(struct udlink_incoming *in, u32 segment, const u
 	if (in->data)
 		memcpy(in->data + offset, payload, size);
 	else
-		err = udlink_buffer_write(&in->receive->buffer, offset, payload, size, in->wanted);
+		err = udlink_delivery_write(in, offset, payload, size);
 	if (err)
 		return err;
 
@@ -155,19 +168,32 @@ static int udlink_segment_store(struct udlink_incoming *in, u32 segment, const u
 	return 0;
 }
 
+/* @wire is where they are if it is a request. */
+static void udlink_read_terms(struct udlink_incoming *in, const struct udlink_wire_terms *wire)
+{
+	if (unlikely(udlink_envelope_is_request(&in->envelope)))
+		in->request->terms = (struct udlink_terms) {
+			be64_to_cpu(wire->offset), be64_to_cpu(wire->size), wire->action, wire->op,
+			wire->type,
+		};
+}
+
 static int udlink_arrive_eager(struct udlink_stream *stream, const struct udlink_wire_eager *eager,
 			       u32 size)
 {
 	u32 segment = be32_to_cpu(eager->segment), length = be32_to_cpu(eager->length);
 	struct udlink_envelope envelope = udlink_read_envelope(&eager->envelope, length);
-	u32 segments = udlink_wire_segments(length, stream->peer.rx_mtu) ?: 1;
+	u32 mtu = udlink_envelope_mtu(&envelope, false, stream->peer.rx_mtu);
+	u32 terms = udlink_wire_terms_size(envelope.flags);
+	u32 segments = udlink_wire_segments(length, mtu) ?: 1;
 	u64 serial = be64_to_cpu(eager->envelope.transfer.serial);
 	struct udlink_incoming *in = udlink_incoming_find(stream, serial);
 	int err = 0;
 
-	if (segment >= segments ||
-	    size != udlink_wire_payload(length, segment, stream->peer.rx_mtu) ||
-	    (in && (in->announced || in->envelope.length != length)))
+	size -= terms;
+	if (segment >= segments || size != udlink_wire_payload(length, segment, mtu) ||
+	    (in && (in->announced || in->envelope.length != length ||
+		    in->envelope.flags != envelope.flags)))
 		return -EPROTO;
 
 	if (!in) {
@@ -175,14 +201,15 @@ static int udlink_arrive_eager(struct udlink_stream *stream, const struct udlink
 		if (err)
 			return err;
 		in->segments = segments;
+		udlink_read_terms(in, (const void *)eager->payload);
 	}
 
 	if (length > UDLINK_WIRE_TINY) {
-		err = udlink_segment_store(in, segment, eager->payload, size);
+		err = udlink_segment_store(in, segment, eager->payload + terms, size);
 	} else if (in->data) {
 		err = -EALREADY;
 	} else {
-		in->data = memcpy(in->tiny, eager->payload, size);
+		in->data = memcpy(in->tiny, eager->payload + terms, size);
 		in->first_missing = 1;
 	}
 	if (!err)
@@ -216,7 +243,8 @@ static int udlink_arrive_announce(struct udlink_stream *stream,
 
 	if (err)
 		return err;
-	if (length <= UDLINK_WIRE_MAX_EAGER)
+	udlink_read_terms(in, (const void *)(announce + 1));
+	if (length <= UDLINK_WIRE_MAX_EAGER && !udlink_envelope_is_reply(&envelope))
 		stream->pressed = true;
 	if (udlink_transfer_of(stream)->from_within)
 		in->offer = announce->offer;
@@ -252,8 +280,14 @@ static int udlink_arrive_data(struct udlink_stream *stream, const struct udlink_
 static int udlink_arrive_abort(struct udlink_stream *stream,
 			       const struct udlink_wire_transfer *wire)
 {
-	struct udlink_incoming *in = udlink_incoming_find(stream, be64_to_cpu(wire->serial));
+	u64 serial = be64_to_cpu(wire->serial);
+	struct udlink_incoming *in;
 
+	if (udlink_wire_names_reply(serial)) {
+		udlink_access_refused(stream, serial, udlink_wire_abort_error(wire->frame.detail));
+		return 0;
+	}
+	in = udlink_incoming_find(stream, serial);
 	if (!in)
 		return 0;
 	if (!in->announced || in->state == UDLINK_INCOMING_EARLY)

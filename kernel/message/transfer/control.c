@@ -2,6 +2,11 @@
 /* The frames that carry no part of a message. */
 #include "message/transfer/transfer.h"
 
+static bool udlink_control_answers(u8 type)
+{
+	return type == UDLINK_FRAME_GRANT || type == UDLINK_FRAME_ABORT;
+}
+
 /* NULL without memory, and then progress runs again in a while. */
 struct udlink_control *udlink_control_queue(struct udlink_stream *stream, u8 type, u32 size)
 {
@@ -15,14 +20,14 @@ struct udlink_control *udlink_control_queue(struct udlink_stream *stream, u8 typ
 	}
 	control->frame = (struct udlink_frame) { .type = type, .size = size, .control = true };
 	list_add_tail(&control->frame.queue, &stream->peer.frames);
-	stream->grants += type == UDLINK_FRAME_GRANT;
+	stream->answers += udlink_control_answers(type);
 	stream->channel_frames += udlink_wire_about_channel(type);
 	return control;
 }
 
 void udlink_control_free(struct udlink_stream *stream, struct udlink_control *control)
 {
-	stream->grants -= control->frame.type == UDLINK_FRAME_GRANT;
+	stream->answers -= udlink_control_answers(control->frame.type);
 	stream->channel_frames -= udlink_wire_about_channel(control->frame.type);
 	list_del(&control->frame.queue);
 	udlink_freelist_put(&udlink_transfer_of(stream)->free_frames, control);

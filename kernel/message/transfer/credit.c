@@ -138,7 +138,7 @@ static u32 udlink_credit_due(const struct udlink_stream *stream, u32 kind)
 	const struct udlink_transfer *transfer = udlink_transfer_of(stream);
 	u64 room = udlink_account_room(transfer->reliable.account);
 	u64 bytes = (u64)stream->kept_bytes * UDLINK_WIRE_TINY;
-	u64 messages = stream->peer.kept + stream->grants;
+	u64 messages = stream->peer.kept + stream->answers;
 	u32 senders = transfer->nr_lavished + !udlink_credit_lavished(stream);
 	u32 least = udlink_credit_least[kind], floor;
 	u64 whole, spare;

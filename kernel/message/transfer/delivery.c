@@ -7,9 +7,54 @@
 #include "message/transfer/transfer.h"
 
 /* A further grant is sent when it moves the limit by this many segments. */
-#define UDLINK_GRANT_STEP	(UDLINK_WIRE_GRANT_SPAN / 4)
+#define UDLINK_GRANT_STEP	(UDLINK_GRANT_SPAN / 4)
 /* Announced handler messages of one peer that are fetched together. */
 #define UDLINK_HANDLER_BATCH	16
+
+static struct udlink_freelist *udlink_stash_list(struct udlink_incoming *in, u32 size)
+{
+	return udlink_payloads(udlink_transfer_of(in->stream), sizeof(struct udlink_stashed) + size);
+}
+
+/*
+ * A page may go away after the grant: NUMA balancing and fork() do that all the time. That
+ * must not look like a lost packet, unless the acknowledgement is to say "in place".
+ */
+int udlink_delivery_write(struct udlink_incoming *in, u64 offset, const u8 *payload, u32 size)
+{
+	int err = udlink_buffer_write(&in->receive->buffer, offset, payload, size, in->wanted);
+	struct udlink_stashed *stashed;
+
+	if (likely(err != -EAGAIN) || in->envelope.flags & UDLINK_ENVELOPE_ANSWERED ||
+	    !udlink_account_room(in->stream->peer.reliable->account))
+		return err;
+	stashed = udlink_freelist_get(udlink_stash_list(in, size));
+	if (!stashed)
+		return err;
+	stashed->offset = offset;
+	stashed->size = size;
+	memcpy(stashed->payload, payload, size);
+	list_add_tail(&stashed->node, &in->receive->stash);
+	return 0;
+}
+
+/* Without @write, it is dropped. */
+static int udlink_stash_empty(struct udlink_incoming *in, bool write)
+{
+	struct udlink_stashed *stashed;
+	int err;
+
+	while (in->receive && !list_empty(&in->receive->stash)) {
+		stashed = list_first_entry(&in->receive->stash, struct udlink_stashed, node);
+		err = write ? udlink_buffer_write(&in->receive->buffer, stashed->offset, stashed->payload,
+						  stashed->size, in->wanted) : 0;
+		if (err)
+			return err;
+		list_del(&stashed->node);
+		udlink_freelist_put(udlink_stash_list(in, stashed->size), stashed);
+	}
+	return 0;
+}
 
 /* Makes room for the segments from those granted so far up to @limit. */
 static int udlink_delivery_prepare(struct udlink_incoming *in, u32 limit)
@@ -23,23 +68,37 @@ static int udlink_delivery_prepare(struct udlink_incoming *in, u32 limit)
 	return in->data ? 0 : udlink_incoming_add_payload(in);
 }
 
+/* A receive queue that has grown deep shows that a round trip holds many packets. */
+static u32 udlink_delivery_limit(struct udlink_incoming *in)
+{
+	if (!in->wide && in->segments - in->first_missing > UDLINK_GRANT_SPAN &&
+	    in->stream->peer.reliable->rails[0].depth > UDLINK_GRANT_SPAN)
+		udlink_incoming_widen(in);
+	return min_t(u32, in->segments,
+		     in->first_missing + (in->wide ? UDLINK_WIDE_GRANT_SPAN : UDLINK_GRANT_SPAN));
+}
+
 /* These two return 0 once all is there, and -EAGAIN until then. */
 static int udlink_delivery_pull(struct udlink_incoming *in)
 {
-	u32 limit = min_t(u32, in->segments, in->first_missing + UDLINK_WIRE_GRANT_SPAN);
 	struct udlink_mover *mover = udlink_stream_mover(in->stream);
+	u32 limit;
 	int err;
 
 	if (in->fetching) {
 		mover->ops->resume(mover, &in->receive->fetch);
 		return -EAGAIN;
 	}
+	err = udlink_stash_empty(in, true);
+	if (err)
+		return err;
 	if (in->first_missing == in->segments) {
 		/* DATA tells the sender by its acknowledgements. A mover does not. */
 		if (in->granted)
 			in->owes_grant = false;
 		return 0;
 	}
+	limit = udlink_delivery_limit(in);
 	if (limit == in->granted ||
 	    (limit < in->segments && limit - in->granted < UDLINK_GRANT_STEP))
 		return -EAGAIN;
@@ -69,6 +128,18 @@ static int udlink_delivery_copy(struct udlink_incoming *in)
 	return udlink_buffer_write(&receive->buffer, 0, in->data, in->wanted, in->wanted);
 }
 
+/* A message for a handler stays until the program takes it, and a request until it is answered. */
+static void udlink_delivery_hold(struct udlink_incoming *in)
+{
+	udlink_incoming_unlist(in);
+	udlink_incoming_set_state(in, UDLINK_INCOMING_DONE);
+	list_del_init(&in->unexpected.queue);
+	if (udlink_envelope_is_request(&in->envelope))
+		udlink_request_wake(in->request);
+	else
+		udlink_handlers_wake(in->stream);
+}
+
 static void udlink_delivery_finish(struct udlink_incoming *in)
 {
 	struct udlink_transfer *transfer = udlink_transfer_of(in->stream);
@@ -76,15 +147,16 @@ static void udlink_delivery_finish(struct udlink_incoming *in)
 
 	if (in->fetching)
 		mover->ops->abandon(mover, &in->receive->fetch);
-	if (udlink_envelope_space(&in->envelope) == UDLINK_SPACE_HANDLER) {
-		udlink_incoming_unlist(in);
-		udlink_incoming_set_state(in, UDLINK_INCOMING_DONE);
-		list_del_init(&in->unexpected.queue);
-		udlink_handlers_wake(in->stream);
+	udlink_stash_empty(in, false);
+	if (udlink_envelope_is_reply(&in->envelope)) {
+		if (in->access->send.out)
+			udlink_outgoing_answer(in->access->send.out, in->error);
+	} else if (udlink_envelope_space(&in->envelope) >= UDLINK_SPACE_HANDLER) {
+		udlink_delivery_hold(in);
 		return;
-	}
-	if (in->receive)
+	} else if (in->receive) {
 		transfer->ops->received(in->receive, in->stream, &in->envelope, in->error);
+	}
 	udlink_incoming_free(in);
 }
 
@@ -147,7 +219,8 @@ void udlink_delivery_fetched(struct udlink_fetch *fetch)
 		udlink_count(transfer->reliable.tally, UDLINK_C_RC_FALLBACKS);
 }
 
-static void udlink_delivery_begin(struct udlink_incoming *in, u64 capacity)
+/* With no in->receive, up to @capacity bytes are gathered in in->data. */
+void udlink_delivery_begin(struct udlink_incoming *in, u64 capacity)
 {
 	in->wanted = min_t(u64, in->envelope.length, capacity);
 	udlink_incoming_set_state(in, UDLINK_INCOMING_MATCHED);
@@ -168,8 +241,10 @@ static void udlink_delivery_begin(struct udlink_incoming *in, u64 capacity)
 void udlink_delivery_start(struct udlink_incoming *in, struct udlink_receive *receive)
 {
 	in->receive = receive;
-	if (receive)
+	if (receive) {
 		receive->message = in;
+		INIT_LIST_HEAD(&receive->stash);
+	}
 	udlink_delivery_begin(in, receive ? receive->buffer.length : 0);
 }
 
@@ -184,11 +259,6 @@ void udlink_delivery_fail(struct udlink_incoming *in, int error)
 	udlink_incoming_unlist(in);
 	if (in->state == UDLINK_INCOMING_MATCHED || in->state == UDLINK_INCOMING_QUEUED)
 		udlink_delivery_finish(in);
-}
-
-void udlink_receive_resume(struct udlink_receive *receive)
-{
-	udlink_delivery_advance(receive->message);
 }
 
 void udlink_delivery_retry(struct udlink_transfer *transfer)

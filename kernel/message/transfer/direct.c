@@ -3,7 +3,7 @@
  * A short message from one endpoint to another of the same host, which holds both. Nothing
  * can lose it on the way, so its sender keeps no copy and waits for no acknowledgement.
  */
-#include "message/transfer/transfer.h"
+#include "message/transfer/straight.h"
 
 /* The far end of @from, if that has taken all that was sent before. */
 static struct udlink_stream *udlink_direct_far_end(const struct udlink_stream *from,

@@ -9,11 +9,16 @@
 #define UDLINK_READ_AHEAD	SZ_64K
 #define UDLINK_BACKLOG_SENDS	8
 
+static u32 udlink_outgoing_mtu(const struct udlink_outgoing *out)
+{
+	return udlink_envelope_mtu(&out->envelope, out->announced, out->stream->peer.tx_mtu);
+}
+
 /* Returns 0; -ENOMEM; or -EAGAIN if the frame has given up its turn. */
 static int udlink_segment_read(struct udlink_segment *segment, void *payload, u32 size)
 {
 	struct udlink_outgoing *out = segment->out;
-	u64 offset = udlink_wire_offset(segment->index, out->stream->peer.tx_mtu);
+	u64 offset = udlink_wire_offset(segment->index, udlink_outgoing_mtu(out));
 	int err = -EAGAIN;
 
 	if (out->data) {
@@ -46,13 +51,27 @@ static void udlink_write_announce(struct udlink_wire_announce *wire, const struc
 		mover->ops->offer(mover, &out->stream->mover, &out->send->buffer, &wire->offer);
 }
 
+/* Returns how many bytes they take. */
+static u32 udlink_write_terms(void *wire, const struct udlink_outgoing *out)
+{
+	const struct udlink_terms *terms = &out->terms;
+
+	if (likely(!udlink_envelope_is_request(&out->envelope)))
+		return 0;
+	*(struct udlink_wire_terms *)wire = (struct udlink_wire_terms) {
+		cpu_to_be64(terms->offset), cpu_to_be64((u64)terms->size), terms->action, terms->op,
+		terms->type,
+	};
+	return sizeof(struct udlink_wire_terms);
+}
+
 /* Returns as udlink_reliable_ops.write() does. */
 int udlink_emit_write(struct udlink_segment *segment, void *wire)
 {
 	const struct udlink_outgoing *out = segment->out;
 	struct udlink_wire_eager *eager = wire;
 	struct udlink_wire_data *data = wire;
-	u32 size = segment->frame.size;
+	u32 size = segment->frame.size, terms;
 
 	if (segment->frame.type == UDLINK_FRAME_DATA) {
 		data->transfer = (struct udlink_wire_transfer) {
@@ -66,11 +85,13 @@ int udlink_emit_write(struct udlink_segment *segment, void *wire)
 	udlink_write_envelope(wire, out, segment->frame.type, size);
 	if (segment->frame.type == UDLINK_FRAME_ANNOUNCE) {
 		udlink_write_announce(wire, out);
+		udlink_write_terms(wire + sizeof(struct udlink_wire_announce), out);
 		return 0;
 	}
 	eager->length = cpu_to_be32((u32)out->envelope.length);
 	eager->segment = cpu_to_be32(segment->index);
-	return udlink_segment_read(segment, eager->payload, size - sizeof(*eager));
+	terms = udlink_write_terms(eager->payload, out);
+	return udlink_segment_read(segment, eager->payload + terms, size - sizeof(*eager) - terms);
 }
 
 /* Returns 0, or -EAGAIN if more credit is on its way. */
@@ -124,6 +145,13 @@ static int udlink_outgoing_fetch(struct udlink_outgoing *out)
 	return err;
 }
 
+static void udlink_outgoing_list(struct udlink_outgoing *out)
+{
+	INIT_LIST_HEAD(&out->turn);
+	udlink_table_add(&udlink_transfer_of(out->stream)->outgoing, &out->by_serial, out->serial,
+			 udlink_peer_slot(&out->stream->peer));
+}
+
 static int udlink_outgoing_admit(struct udlink_outgoing *out)
 {
 	struct udlink_stream *stream = out->stream;
@@ -131,7 +159,9 @@ static int udlink_outgoing_admit(struct udlink_outgoing *out)
 	u64 length = out->envelope.length;
 	int err;
 
-	err = out->faulted ? -EAGAIN : udlink_outgoing_choose_mode(out);
+	if (out->faulted || (out->fenced && stream->incomplete))
+		return -EAGAIN;
+	err = udlink_outgoing_choose_mode(out);
 	if (!err && !out->data && !out->aborted)
 		err = udlink_outgoing_fetch(out);
 	if (err)
@@ -139,19 +169,19 @@ static int udlink_outgoing_admit(struct udlink_outgoing *out)
 
 	transfer->accepted_waiting -= !out->send;
 	udlink_outgoing_number(stream, out, out->announced ? 0 : udlink_wire_charge(length));
-	udlink_count_message(transfer, out->announced ? UDLINK_C_RENDEZVOUS_MESSAGES :
-							UDLINK_C_EAGER_MESSAGES, length);
+	stream->incomplete += !!out->send;
+	if (!udlink_envelope_is_request(&out->envelope))
+		udlink_count_message(transfer, out->announced ? UDLINK_C_RENDEZVOUS_MESSAGES :
+								UDLINK_C_EAGER_MESSAGES, length);
 	if (!out->announced) {
 		out->wanted = length;
-		out->segments = udlink_wire_segments(length, stream->peer.tx_mtu) ?: 1;
+		out->segments = udlink_wire_segments(length, udlink_outgoing_mtu(out)) ?: 1;
 	}
 
 	if (udlink_outgoing_takes_grants(out)) {
 		/* Once the program is gone, nobody cares for the answer to an eager one. */
 		out->await_grant = out->announced || out->send;
-		INIT_LIST_HEAD(&out->turn);
-		udlink_table_add(&transfer->outgoing, &out->by_serial, out->serial,
-				 udlink_peer_slot(&stream->peer));
+		udlink_outgoing_list(out);
 	} else if (!out->await_ack) {
 		udlink_outgoing_complete(out, 0);
 	}
@@ -174,15 +204,44 @@ static int udlink_outgoing_emit(struct udlink_outgoing *out, u8 type)
 	if (type != UDLINK_FRAME_ANNOUNCE) {
 		segment->index = out->next_segment++;
 		last = out->next_segment == out->segments;
-		size = udlink_wire_payload(out->wanted, segment->index, stream->peer.tx_mtu) +
+		size = udlink_wire_payload(out->wanted, segment->index, udlink_outgoing_mtu(out)) +
 		       (type == UDLINK_FRAME_DATA ? sizeof(struct udlink_wire_data) :
 						    sizeof(struct udlink_wire_eager));
 	}
+	if (type != UDLINK_FRAME_DATA)
+		size += udlink_wire_terms_size(out->envelope.flags);
 	udlink_segment_init(segment, out, type, size);
-	segment->frame.urgent = last && (out->announced || out->send);
+	segment->frame.urgent = last && !out->await_answer && (out->announced || out->send);
+	segment->frame.control = type != UDLINK_FRAME_DATA && udlink_envelope_is_reply(&out->envelope);
 	out->frames++;
 	list_add_tail(&segment->frame.queue, &stream->peer.frames);
 	return size;
+}
+
+/* Starts a reply: eagerly if it has its data, and else from the memory of out->send. */
+void udlink_emit_reply(struct udlink_outgoing *out, u64 serial)
+{
+	struct udlink_stream *stream = out->stream;
+
+	out->serial = udlink_wire_counterpart(serial);
+	out->admitted = true;
+	out->ordered = true;
+	out->accounted = true;
+	out->announced = !out->data;
+	out->await_grant = out->announced;
+	if (!out->announced) {
+		out->wanted = out->envelope.length;
+		out->segments = udlink_wire_segments(out->wanted, stream->peer.tx_mtu);
+		out->granted = out->segments;
+	}
+	stream->peer.sends++;
+	stream->answers++;
+	list_add_tail(&out->node, &stream->unfinished);
+	udlink_outgoing_list(out);
+
+	/* A first frame needs no memory. */
+	udlink_outgoing_emit(out, out->announced ? UDLINK_FRAME_ANNOUNCE : UDLINK_FRAME_EAGER);
+	udlink_outgoing_resume(out);
 }
 
 /* These return 0 if they got anywhere, -EAGAIN if they must wait, or -ENOMEM. */
@@ -223,7 +282,7 @@ static int udlink_emit_granted(struct udlink_stream *stream)
 		return -EAGAIN;
 
 	if (out->owes) {
-		detail = stream->peer.reliable->closing ? UDLINK_ABORT_CLOSING : 0;
+		detail = stream->peer.reliable->closing ? UDLINK_ABORT_CLOSING : out->reason;
 		if (udlink_control_name(stream, out->owes, detail, out->serial))
 			return -ENOMEM;
 		out->owes = 0;
@@ -232,7 +291,7 @@ static int udlink_emit_granted(struct udlink_stream *stream)
 		return 0;
 	}
 
-	if (udlink_outgoing_emit(out, UDLINK_FRAME_DATA) < 0)
+	if (udlink_outgoing_emit(out, out->announced ? UDLINK_FRAME_DATA : UDLINK_FRAME_EAGER) < 0)
 		return -ENOMEM;
 	stream->since_bulk = 0;
 	if (out->next_segment >= out->granted)
@@ -240,13 +299,13 @@ static int udlink_emit_granted(struct udlink_stream *stream)
 	return 0;
 }
 
-/* It waits for our grants, so that the peer fails no send that we have taken. */
+/* It waits for our answers, so that the peer fails no send that we have taken. */
 static void udlink_emit_shut(struct udlink_stream *stream)
 {
 	u64 last = stream->tx_serial;
 	struct udlink_outgoing *out;
 
-	if (stream->grants || !stream->peer.sends)
+	if (stream->answers || !stream->peer.sends)
 		return;
 	list_for_each_entry(out, &stream->waiting, node)
 		last += !out->admitted;

@@ -60,16 +60,44 @@ struct udlink_outgoing *udlink_outgoing_find(struct udlink_stream *stream, u64 s
 				  by_serial);
 }
 
+static void udlink_reply_ended(struct udlink_request *request, int status)
+{
+	request->send.out = NULL;
+	request->error = status;
+	udlink_request_wake(request);
+}
+
+static void udlink_request_ended(struct udlink_transfer *transfer, struct udlink_access *access,
+				 int status)
+{
+	access->send.out = NULL;
+	access->status = status;
+	udlink_access_settle(transfer, access);
+}
+
 void udlink_outgoing_complete(struct udlink_outgoing *out, int status)
 {
-	struct udlink_transfer *transfer = udlink_transfer_of(out->stream);
+	struct udlink_stream *stream = out->stream;
+	struct udlink_transfer *transfer = udlink_transfer_of(stream);
 	struct udlink_send *send = out->send;
 
 	if (!send)
 		return;
 	out->send = NULL;
+	if (udlink_envelope_is_reply(&out->envelope)) {
+		udlink_reply_ended(container_of(send, struct udlink_request, send), status);
+		return;
+	}
+
 	transfer->accepted_waiting += !out->admitted;
-	transfer->ops->sent(send, status);
+	stream->incomplete -= out->admitted;
+	/* A fence may be next. */
+	if (!stream->incomplete && !list_empty(&stream->waiting))
+		udlink_peer_wake(&stream->peer);
+	if (udlink_envelope_is_request(&out->envelope))
+		udlink_request_ended(transfer, container_of(send, struct udlink_access, send), status);
+	else
+		transfer->ops->sent(send, status);
 }
 
 static __always_inline void udlink_stream_account(struct udlink_transfer *transfer,
@@ -106,15 +134,26 @@ static void udlink_outgoing_unlist(struct udlink_outgoing *out)
 	list_del(&out->turn);
 }
 
+static __always_inline void udlink_outgoing_put(struct udlink_transfer *transfer,
+						struct udlink_outgoing *out)
+{
+	if (out->data != out->tiny && out->data)
+		udlink_freelist_put(udlink_payloads(transfer, out->envelope.length), out->data);
+	udlink_freelist_put(&transfer->free_outgoing, out);
+}
+
+void udlink_outgoing_discard(struct udlink_outgoing *out)
+{
+	udlink_outgoing_put(udlink_transfer_of(out->stream), out);
+}
+
 static __always_inline void udlink_outgoing_free(struct udlink_transfer *transfer,
 						 struct udlink_stream *stream,
 						 struct udlink_outgoing *out)
 {
 	stream->peer.sends--;
 	list_del(&out->node);
-	if (out->data != out->tiny && out->data)
-		udlink_freelist_put(udlink_payloads(transfer, out->envelope.length), out->data);
-	udlink_freelist_put(&transfer->free_outgoing, out);
+	udlink_outgoing_put(transfer, out);
 }
 
 static void udlink_outgoing_finish(struct udlink_outgoing *out, int status)
@@ -124,6 +163,7 @@ static void udlink_outgoing_finish(struct udlink_outgoing *out, int status)
 	if (udlink_outgoing_listed(out))
 		udlink_outgoing_unlist(out);
 	udlink_transfer_of(out->stream)->accepted_waiting -= !out->admitted;
+	out->stream->answers -= udlink_envelope_is_reply(&out->envelope);
 	udlink_outgoing_free(udlink_transfer_of(out->stream), out->stream, out);
 }
 
@@ -132,15 +172,15 @@ void udlink_outgoing_settle(struct udlink_outgoing *out)
 {
 	if (!out->ordered || out->frames || out->owes || (out->send && out->send->buffer.pieces))
 		return;
-	if (out->aborted || (!out->await_grant && out->next_segment >= out->segments))
+	if (out->aborted ||
+	    (!out->await_grant && !out->await_answer && out->next_segment >= out->segments))
 		udlink_outgoing_finish(out, 0);
 }
 
 /* Puts it in line for emit.c, or takes it out. */
 static void udlink_outgoing_line_up(struct udlink_outgoing *out)
 {
-	bool has_data = out->announced && !out->aborted && !out->faulted &&
-			out->next_segment < out->granted;
+	bool has_data = !out->aborted && !out->faulted && out->next_segment < out->granted;
 
 	if (!udlink_outgoing_listed(out))
 		return;
@@ -177,7 +217,7 @@ static void udlink_stream_order(struct udlink_stream *stream)
 		if (out->frames && (!out->announced || out->await_grant))
 			return;
 		stream->charged -= udlink_outgoing_charged(out);
-		if (likely(!out->announced))
+		if (likely(!out->announced && !out->await_answer))
 			udlink_outgoing_account(out);
 
 		if (likely(!udlink_outgoing_takes_grants(out))) {
@@ -272,22 +312,50 @@ static void udlink_outgoing_withdraw(struct udlink_outgoing *out, int error)
 	udlink_outgoing_account(out);
 	out->aborted = true;
 	out->owes = UDLINK_FRAME_ABORT;
+	out->reason = udlink_wire_abort_reason(error);
 	udlink_outgoing_resume(out);
 }
 
-/* Its memory is bad. One that is admitted has a frame, and so lasts the call. */
+/* The peer must read no more of a send's memory, whatever it does. */
+static void udlink_outgoing_take_back(struct udlink_outgoing *out)
+{
+	struct udlink_mover *mover = udlink_stream_mover(out->stream);
+
+	/* Its last piece must not finish it. */
+	out->frames++;
+	if (out->send && (out->send->buffer.pieces || (mover->ops->offer && out->announced)))
+		mover->ops->withdraw(&out->stream->mover, &out->send->buffer);
+	out->frames--;
+}
+
+/* Its memory is bad, or no longer exposed. One that is admitted lasts the call. */
 void udlink_outgoing_abort(struct udlink_outgoing *out, int error)
 {
-	struct udlink_stream *stream = out->stream;
-
-	udlink_drains_fail(stream, error);
+	if (!out->accounted)
+		udlink_drains_fail(out->stream, error);
 	if (!out->admitted) {
 		udlink_outgoing_finish(out, error);
 		return;
 	}
-	if (out->send->buffer.pieces)
-		udlink_stream_mover(stream)->ops->withdraw(&stream->mover, &out->send->buffer);
+	udlink_outgoing_take_back(out);
 	udlink_outgoing_withdraw(out, error);
+}
+
+/* The target is done with this request, and so has no use for its frames. */
+void udlink_outgoing_answer(struct udlink_outgoing *out, int error)
+{
+	if (error) {
+		udlink_drains_fail(out->stream, error);
+		udlink_outgoing_take_back(out);
+	}
+	udlink_outgoing_complete(out, error);
+	udlink_outgoing_account(out);
+	out->aborted = true;
+	out->await_grant = false;
+	if (out->faulted)
+		udlink_outgoing_resume(out);
+	udlink_outgoing_line_up(out);
+	udlink_outgoing_advance(out);
 }
 
 /* Only the receiver can tell whether a message has matched. */
@@ -322,6 +390,15 @@ int udlink_outgoing_grant(struct udlink_stream *stream, const struct udlink_wire
 	if (wanted > out->envelope.length || (cancelled && (!out->cancelling || wanted || pinned)))
 		return -EPROTO;
 
+	if (out->await_answer && !wanted) {
+		if (udlink_terms_have_result(&out->terms))
+			return -EPROTO;
+		out->await_answer = false;
+		if (!pinned) {
+			udlink_outgoing_answer(out, 0);
+			return 0;
+		}
+	}
 	if (out->announced) {
 		/* After the first grant, the length can only fall to nothing. */
 		if (!out->await_grant && wanted && wanted != out->wanted)
@@ -363,6 +440,7 @@ void udlink_sends_close(struct udlink_stream *stream, int error)
 		if (!out->data && !out->aborted)
 			udlink_outgoing_withdraw(out, error);
 		udlink_outgoing_complete(out, error);
+		out->await_answer = false;
 		if (!out->announced)
 			out->await_grant = false;
 		udlink_outgoing_settle(out);
@@ -429,6 +507,7 @@ static void udlink_outgoing_rewind(struct udlink_outgoing *out)
 	if (udlink_outgoing_listed(out))
 		udlink_outgoing_unlist(out);
 	udlink_transfer_of(out->stream)->accepted_waiting += !out->send;
+	out->stream->incomplete -= !!out->send;
 	out->admitted = false;
 	out->plain = false;
 	out->announced = false;
@@ -459,7 +538,7 @@ void udlink_sends_carry_over(struct udlink_stream *stream, const u32 *mark)
 		} else if (!out->ordered && !udlink_wire_before(out->serial, *mark)) {
 			udlink_outgoing_rewind(out);
 			continue;
-		} else if (!out->announced) {
+		} else if (!out->announced && !out->await_answer) {
 			udlink_outgoing_account(out);
 			if (!(out->envelope.flags & UDLINK_ENVELOPE_SYNC) || !out->await_grant)
 				udlink_outgoing_complete(out, 0);

@@ -14,6 +14,7 @@ static void udlink_stream_created(struct udlink_peer *peer)
 	INIT_LIST_HEAD(&stream->unfinished);
 	INIT_LIST_HEAD(&stream->granted);
 	INIT_LIST_HEAD(&stream->by_credit);
+	INIT_LIST_HEAD(&stream->requests);
 }
 
 static void udlink_stream_freed(struct udlink_peer *peer)
@@ -65,6 +66,7 @@ static void udlink_stream_orphan(struct udlink_stream *stream, int error)
 		if (in->state == UDLINK_INCOMING_EARLY)
 			udlink_incoming_free(in);
 		else if (udlink_incoming_lacks_data(in) && !in->receive &&
+			 !udlink_envelope_is_request(&in->envelope) &&
 			 (s64)(in->by_serial.key - hole) < 0)
 			hole = in->by_serial.key;
 	}
@@ -254,6 +256,7 @@ void udlink_stream_close(struct udlink_stream *stream, int error)
 	struct udlink_transfer *transfer = udlink_transfer_of(stream);
 	struct udlink_incoming *in;
 	struct hlist_node *next;
+	bool stays;
 
 	udlink_stream_mover(stream)->ops->end(&stream->mover);
 	udlink_sends_close(stream, error);
@@ -263,9 +266,10 @@ void udlink_stream_close(struct udlink_stream *stream, int error)
 	hlist_for_each_entry_safe(in, next, &stream->incoming, of_stream) {
 		if (in->state == UDLINK_INCOMING_UNEXPECTED || in->state == UDLINK_INCOMING_CLAIMED)
 			udlink_match_withdraw(&transfer->match, &in->unexpected);
+		stays = !in->receive || udlink_envelope_is_request(&in->envelope);
 		if (in->receive)
 			udlink_delivery_fail(in, error);
-		else
+		if (stays)
 			udlink_incoming_free(in);
 		cond_resched();
 	}

@@ -47,6 +47,8 @@ int udlink_transfer_init(struct udlink_transfer *transfer)
 	INIT_LIST_HEAD(&transfer->drains);
 	INIT_LIST_HEAD(&transfer->retries);
 	INIT_LIST_HEAD(&transfer->handlers);
+	INIT_LIST_HEAD(&transfer->exposed);
+	INIT_LIST_HEAD(&transfer->due_requests);
 	INIT_LIST_HEAD(&transfer->lavished);
 	INIT_LIST_HEAD(&transfer->starved);
 
@@ -55,6 +57,8 @@ int udlink_transfer_init(struct udlink_transfer *transfer)
 	udlink_transfer_keep(transfer, &transfer->free_outgoing, sizeof(struct udlink_outgoing),
 			     UDLINK_KEPT_BYTES);
 	udlink_transfer_keep(transfer, &transfer->free_incoming, sizeof(struct udlink_incoming),
+			     UDLINK_KEPT_BYTES);
+	udlink_transfer_keep(transfer, &transfer->free_requests, sizeof(struct udlink_request),
 			     UDLINK_KEPT_BYTES);
 	for (i = 0; i < UDLINK_PAYLOAD_SIZES; i++) {
 		size = 2 * UDLINK_WIRE_TINY << i;
@@ -66,6 +70,7 @@ int udlink_transfer_init(struct udlink_transfer *transfer)
 
 	return udlink_reliable_init(reliable) ?:
 	       udlink_match_init(&transfer->match, reliable->account, reliable->secret) ?:
+	       udlink_table_init(&transfer->keys, reliable->account, reliable->secret) ?:
 	       udlink_table_init(&transfer->outgoing, reliable->account, reliable->secret) ?:
 	       udlink_table_init(&transfer->incoming, reliable->account, reliable->secret);
 }
@@ -77,6 +82,7 @@ static void udlink_transfer_trim(struct udlink_transfer *transfer)
 	udlink_freelist_empty(&transfer->free_frames);
 	udlink_freelist_empty(&transfer->free_outgoing);
 	udlink_freelist_empty(&transfer->free_incoming);
+	udlink_freelist_empty(&transfer->free_requests);
 	for (i = 0; i < UDLINK_PAYLOAD_SIZES; i++)
 		udlink_freelist_empty(&transfer->free_payloads[i]);
 }
@@ -84,10 +90,32 @@ static void udlink_transfer_trim(struct udlink_transfer *transfer)
 void udlink_transfer_destroy(struct udlink_transfer *transfer)
 {
 	udlink_reliable_destroy(&transfer->reliable);
+	udlink_table_destroy(&transfer->keys);
 	udlink_table_destroy(&transfer->incoming);
 	udlink_table_destroy(&transfer->outgoing);
 	udlink_match_destroy(&transfer->match);
 	udlink_transfer_trim(transfer);
+}
+
+/* A request that is not moving has its own use for its buffers. */
+void udlink_transfer_resume(struct udlink_buffer *buffer)
+{
+	struct udlink_incoming *in;
+	struct udlink_send *send;
+
+	if (buffer->writable) {
+		in = container_of(buffer, struct udlink_receive, buffer)->message;
+		if (in->state == UDLINK_INCOMING_DONE)
+			udlink_request_wake(in->request);
+		else
+			udlink_delivery_advance(in);
+		return;
+	}
+	send = container_of(buffer, struct udlink_send, buffer);
+	if (send->out && send->out->send)
+		udlink_outgoing_resume(send->out);
+	else
+		udlink_request_wake(container_of(send, struct udlink_request, send));
 }
 
 u64 udlink_transfer_progress(struct udlink_transfer *transfer)
@@ -99,18 +127,24 @@ u64 udlink_transfer_progress(struct udlink_transfer *transfer)
 	if (unlikely(!udlink_account_room(reliable->account)))
 		udlink_transfer_trim(transfer);
 	udlink_reliable_expire(reliable);
+	/* Before the movers, which a request may set going; and after, for those that they finish. */
+	if (!list_empty(&transfer->due_requests))
+		udlink_requests_serve(transfer);
 	deadline = transfer->mover->ops->progress(transfer->mover);
 	if (transfer->local_mover)
 		deadline = min(deadline, transfer->local_mover->ops->progress(transfer->local_mover));
 	transfer->mover_due = false;
 	if (!list_empty(&transfer->retries))
 		udlink_delivery_retry(transfer);
+	if (!list_empty(&transfer->due_requests))
+		udlink_requests_serve(transfer);
 	udlink_credit_feed(transfer);
 
 	deadline = min(deadline, udlink_reliable_progress(reliable));
 	if (!list_empty(&transfer->starved))
 		deadline = min(deadline, transfer->feed_at);
-	if (unlikely(transfer->mover_due || !list_empty(&transfer->retries)))
+	if (unlikely(transfer->mover_due || !list_empty(&transfer->retries) ||
+		     !list_empty(&transfer->due_requests)))
 		deadline = min_t(u64, deadline, reliable->now + UDLINK_RETRY_DELAY);
 	return deadline;
 }
@@ -134,6 +168,11 @@ void udlink_transfer_close(struct udlink_transfer *transfer, int error)
 	udlink_reliable_close(&transfer->reliable);
 	udlink_for_each_peer(peer, slot, &transfer->reliable)
 		udlink_stream_close(udlink_stream_of(peer), error);
+	while (!list_empty(&transfer->exposed)) {
+		udlink_exposed_remove(transfer, list_first_entry(&transfer->exposed,
+								 struct udlink_exposed, node));
+		cond_resched();
+	}
 }
 
 void udlink_transfer_abandon(struct udlink_transfer *transfer, int error)

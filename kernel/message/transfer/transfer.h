@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Messages over reliable frames: their order, eager and rendezvous, credit,
- * handlers, and what both ends are told when a stream breaks.
+ * handlers, one-sided accesses, and what both ends are told when a stream breaks.
  *
  * Its host is the message service, or the simulator. The host hands packets to
  * udlink_transfer_receive(), keeps transfer->reliable.now up to date, and calls
@@ -18,6 +18,10 @@
 #define UDLINK_TRANSFER_BUDGET		SZ_32M
 #define UDLINK_TRANSFER_EAGER_LIMIT	SZ_32K
 
+/* Segments that a grant may reach past the first missing one: as a rule, and on a fast link. */
+#define UDLINK_GRANT_SPAN		512
+#define UDLINK_WIDE_GRANT_SPAN		4096
+
 /* One for each power of two above a tiny message, up to the longest eager. */
 #define UDLINK_PAYLOAD_SIZES		10
 
@@ -33,10 +37,31 @@ struct udlink_envelope {
 	u64 length:56;
 };
 
+/* Never on the wire: a message for the handlers' queue that tells of a peer's access. */
+#define UDLINK_ENVELOPE_WRITTEN		0x40
+#define UDLINK_ENVELOPE_BY_ATOMIC	0x80
+
+/* What an access is to do. Its key is its envelope's tag. */
+struct udlink_terms {
+	u64 offset;
+	u64 size:40;		/* of the target's memory */
+	u64 action:8;		/* enum udlink_action */
+	u64 op:8;
+	u64 type:8;
+};
+
 /* A send that the program waits for. The host owns it, and fills in a long one's buffer. */
 struct udlink_send {
 	struct udlink_buffer buffer;
 	struct udlink_outgoing *out;
+};
+
+/* DATA that came while a page of its receive's buffer was away. */
+struct udlink_stashed {
+	struct list_head node;
+	u64 offset;
+	u32 size;
+	u8 payload[];
 };
 
 /* The host owns it, and fills in the buffer, posted.filter, source and in_place. */
@@ -46,11 +71,55 @@ struct udlink_receive {
 	bool in_place;			/* its payload must not be handed over */
 
 	struct udlink_incoming *message;
-	struct hlist_node of_source;
+	union {
+		struct hlist_node of_source;
+		struct list_head stash;		/* once it has matched */
+	};
 	union {
 		struct udlink_posted posted;
 		struct udlink_fetch fetch;
 	};
+};
+
+/*
+ * An access goes out as a message, its request. A GRANT or an ABORT answers that, or else a
+ * reply: a message with the result, which needs no credit and has no place in the order.
+ * The host owns this, and fills in a long put's buffer or the result's.
+ */
+struct udlink_access {
+	struct udlink_send send;
+	struct udlink_receive receive;
+	int status;
+};
+
+/* The owner's memory that peers may access. */
+struct udlink_exposed {
+	struct udlink_table_node by_key;
+	struct udlink_exposure as;
+	struct list_head node;		/* transfer->exposed */
+	struct list_head requests;	/* that have begun on it */
+};
+
+enum udlink_request_step {
+	UDLINK_REQUEST_QUEUED,
+	UDLINK_REQUEST_BEGUN,		/* a short one, which those behind it wait for */
+	UDLINK_REQUEST_MOVING,		/* a long one */
+	UDLINK_REQUEST_TO_ANSWER,
+	UDLINK_REQUEST_ANSWERED,
+};
+
+/* A peer's access to our memory. It lives and ends with its message. */
+struct udlink_request {
+	struct udlink_incoming *in;
+	struct udlink_terms terms;
+	u8 step;			/* enum udlink_request_step */
+	u8 faults;
+	s8 error;
+	struct list_head queue;		/* stream->requests */
+	struct list_head due;		/* transfer->due_requests */
+	struct list_head of_exposed;
+	struct udlink_receive receive;	/* its buffer is the memory if that is written, */
+	struct udlink_send send;	/* and else this one is; also the reply's */
 };
 
 /* EAGER, ANNOUNCE or DATA. */
@@ -86,21 +155,27 @@ struct udlink_outgoing {
 	struct udlink_envelope envelope;
 	struct udlink_send *send;	/* NULL once accepted, or failed */
 	u8 *data;			/* our copy; the host fills a short message's */
-	u64 user_data;			/* of a silent one */
+	union {
+		u64 user_data;		/* of a silent one */
+		struct udlink_terms terms;	/* of a request */
+	};
 
 	struct_group(state,
 		bool silent;		/* the host's too, like await_ack */
 		bool await_ack;		/* complete only when safe */
+		bool fenced;		/* and the host's again */
 		bool admitted;
 		bool announced;
 		bool ordered;
 		bool accounted;		/* as safe, or as failed */
 		bool await_grant;
+		bool await_answer;	/* to a request */
 		bool faulted;		/* its memory is away until the host resumes it */
 		bool aborted;
 		bool cancelling;
 		bool plain;		/* only its one frame is left to see to */
 		u8 owes;		/* an ABORT or a CANCEL, once it is ordered */
+		u16 reason;		/* for the ABORT */
 	);
 	u32 frames;			/* that point here */
 	u32 next_segment;
@@ -127,9 +202,9 @@ enum udlink_incoming_state {
 	UDLINK_INCOMING_EARLY,		/* not whole, or not yet its turn */
 	UDLINK_INCOMING_UNEXPECTED,
 	UDLINK_INCOMING_CLAIMED,
-	UDLINK_INCOMING_QUEUED,		/* for a handler, and not yet fetched */
+	UDLINK_INCOMING_QUEUED,		/* a handler's or a request, and not yet fetched */
 	UDLINK_INCOMING_MATCHED,
-	UDLINK_INCOMING_DONE,		/* for a handler */
+	UDLINK_INCOMING_DONE,		/* a handler's or a request */
 };
 
 /* A message being received. The host may read the first four fields. */
@@ -146,6 +221,7 @@ struct udlink_incoming {
 	bool listed:1;			/* in transfer->incoming */
 	bool fetching:1;		/* the mover has it, and nothing is granted */
 	bool old:1;			/* its session has ended */
+	bool wide:1;
 	u32 first_missing;
 	u32 granted;
 	u32 segments;
@@ -153,12 +229,17 @@ struct udlink_incoming {
 	struct udlink_receive *receive;
 	struct udlink_unexpected unexpected;	/* its list node is also for retries */
 	struct hlist_node of_stream;
-	struct list_head for_handler;
+	union {
+		struct list_head for_handler;
+		struct udlink_request *request;
+		struct udlink_access *access;		/* that this is the reply to */
+	};
 	struct udlink_table_node by_serial;
 	union {
 		u8 tiny[UDLINK_WIRE_TINY];
 		struct udlink_wire_offer offer;		/* until it has matched */
-		u64 arrived[UDLINK_WIRE_GRANT_SPAN / 64];
+		u64 arrived[UDLINK_GRANT_SPAN / 64];
+		u64 *wide_arrived;
 	};
 };
 
@@ -185,6 +266,7 @@ struct udlink_stream {
 	u32 credit_edition;
 	u32 charged;			/* eager sends whose credit is yet to return */
 	u32 unsafe;
+	u32 incomplete;			/* admitted sends that the program waits for */
 	s8 send_error;			/* a loss that the next send reports */
 	s8 drain_error;			/* and one that the next drain does */
 	bool out_of_credit:1;
@@ -207,13 +289,14 @@ struct udlink_stream {
 	u32 renewed_at;			/* in units of 2^20 ns */
 	u32 last_serial;		/* past its last message */
 	u32 kept_bytes;			/* of payloads, in units of UDLINK_WIRE_TINY */
-	u32 grants;			/* queued or in flight */
+	u32 answers;			/* grants, aborts and replies that it has yet to get */
 	u8 breaks;
 	u8 breaks_told;
 	struct list_head by_credit;	/* transfer->lavished or starved */
 	struct hlist_head incoming;
 	struct hlist_head posted;
 	struct udlink_handler_queue *handlers;
+	struct list_head requests;	/* that have had their turn, and wait or are short */
 };
 
 /* A stream has this only while it has messages for handlers. */
@@ -249,6 +332,7 @@ struct udlink_transfer_ops {
 	 */
 	bool (*hand_over)(struct udlink_receive *receive, struct udlink_stream *from,
 			  const struct udlink_envelope *envelope, const void *data);
+	void (*accessed)(struct udlink_access *access, int status);
 	/* A drain has nothing left to wait for. */
 	void (*drained)(struct udlink_transfer *transfer);
 };
@@ -258,6 +342,7 @@ struct udlink_transfer {
 	struct udlink_reliable reliable;
 	const struct udlink_transfer_ops *ops;
 	struct udlink_mover *mover;
+	struct udlink_memory *memory;
 	u64 budget;			/* bytes of unexpected data; may change at any time */
 	bool straight;			/* false only to compare with the general path */
 	u32 eager_limit;		/* the longest message sent without a grant; likewise */
@@ -281,6 +366,10 @@ struct udlink_transfer {
 	struct list_head retries;	/* matched messages that can go on */
 	struct list_head handlers;
 
+	struct udlink_table keys;
+	struct list_head exposed;
+	struct list_head due_requests;
+
 	u64 kept_bytes;
 	u64 promised[UDLINK_CREDIT_KINDS];	/* credit beyond each peer's least */
 	u32 nr_lavished;
@@ -291,6 +380,7 @@ struct udlink_transfer {
 	struct udlink_freelist free_frames;
 	struct udlink_freelist free_outgoing;
 	struct udlink_freelist free_incoming;
+	struct udlink_freelist free_requests;
 	struct udlink_freelist free_payloads[UDLINK_PAYLOAD_SIZES];
 };
 
@@ -332,6 +422,46 @@ static inline enum udlink_space udlink_envelope_space(const struct udlink_envelo
 	return envelope->flags & UDLINK_ENVELOPE_SPACE;
 }
 
+static inline bool udlink_envelope_is_request(const struct udlink_envelope *envelope)
+{
+	return udlink_wire_is_request(envelope->flags);
+}
+
+static inline bool udlink_envelope_is_reply(const struct udlink_envelope *envelope)
+{
+	return envelope->flags & UDLINK_ENVELOPE_REPLY;
+}
+
+/* The MTU by which a message is cut into segments. An eager request's each carry its terms. */
+static inline u32 udlink_envelope_mtu(const struct udlink_envelope *envelope, bool announced, u32 mtu)
+{
+	return announced ? mtu : mtu - udlink_wire_terms_size(envelope->flags);
+}
+
+static inline bool udlink_terms_have_result(const struct udlink_terms *terms)
+{
+	return terms->size && (terms->action == UDLINK_ACTION_GET || terms->action == UDLINK_ACTION_FETCH);
+}
+
+/* It ends once both its request and any reply have. */
+static inline void udlink_access_settle(struct udlink_transfer *transfer, struct udlink_access *access)
+{
+	if (access->send.out || access->receive.message)
+		return;
+	udlink_count_add(transfer->reliable.tally, UDLINK_C_ACCESS_ERRORS, !!access->status);
+	transfer->ops->accessed(access, access->status);
+}
+
+/* Has the next progress look at @request. */
+static inline void udlink_request_wake(struct udlink_request *request)
+{
+	struct udlink_transfer *transfer = udlink_transfer_of(request->in->stream);
+
+	if (list_empty(&request->due))
+		list_add_tail(&request->due, &transfer->due_requests);
+	transfer->reliable.due = true;
+}
+
 static inline u32 udlink_credit_left(const struct udlink_credit *credit)
 {
 	return max_t(s32, credit->limit - credit->used, 0);
@@ -355,7 +485,8 @@ static __always_inline bool udlink_stream_settled(const struct udlink_stream *st
 
 static inline bool udlink_outgoing_takes_grants(const struct udlink_outgoing *out)
 {
-	return out->announced || out->envelope.flags & UDLINK_ENVELOPE_ANSWERED;
+	return out->announced || out->envelope.flags & UDLINK_ENVELOPE_ANSWERED ||
+	       udlink_envelope_space(&out->envelope) == UDLINK_SPACE_ACCESS;
 }
 
 /* Or NULL, if it is a struct udlink_control. */
@@ -395,6 +526,13 @@ static inline struct udlink_freelist *udlink_payloads(struct udlink_transfer *tr
 	u32 order = ilog2((max_t(u32, length, UDLINK_WIRE_TINY + 1) - 1) / UDLINK_WIRE_TINY);
 
 	return &transfer->free_payloads[order];
+}
+
+/* The bitmap is a ring over the segments from the first missing one. */
+static inline u64 *udlink_segment_word(struct udlink_incoming *in, u32 segment)
+{
+	return in->wide ? &in->wide_arrived[segment % UDLINK_WIDE_GRANT_SPAN / 64] :
+			  &in->arrived[segment % UDLINK_GRANT_SPAN / 64];
 }
 
 /* The calls are listed from the bottom up. A file uses only those above its own. */
@@ -444,7 +582,7 @@ void udlink_drains_note(struct udlink_outgoing *out);
 void udlink_drains_fail(struct udlink_stream *stream, int error);
 void udlink_drains_forget(struct udlink_stream *stream);
 
-/* outgoing.c; the first five are for the host. */
+/* outgoing.c; the first four are for the host. */
 /* Before each send. Returns 0, -ENOMEM to be asked again soon, or why the send fails. */
 int __must_check udlink_stream_admit(struct udlink_stream *stream);
 /* Its envelope is set, and its data if it is short. NULL without memory. */
@@ -452,14 +590,16 @@ struct udlink_outgoing *udlink_outgoing_alloc(struct udlink_stream *stream,
 					      const struct udlink_envelope *envelope);
 /* With no out->send, the message must be short, and is accepted. */
 void udlink_outgoing_start(struct udlink_outgoing *out);
-/* Its memory is back. */
-void udlink_outgoing_resume(struct udlink_outgoing *out);
 /* Returns 0 if the send ends with -ECANCELED unless it has matched, or -EALREADY. */
 int udlink_outgoing_cancel(struct udlink_outgoing *out);
+void udlink_outgoing_resume(struct udlink_outgoing *out);
+/* Of one that was never started. */
+void udlink_outgoing_discard(struct udlink_outgoing *out);
 struct udlink_outgoing *udlink_outgoing_find(struct udlink_stream *stream, u64 serial);
 void udlink_outgoing_complete(struct udlink_outgoing *out, int status);
 void udlink_outgoing_settle(struct udlink_outgoing *out);
 void udlink_outgoing_abort(struct udlink_outgoing *out, int error);
+void udlink_outgoing_answer(struct udlink_outgoing *out, int error);
 void udlink_frame_release(struct udlink_peer *peer, struct udlink_frame *frame);
 void udlink_frames_acked(struct udlink_peer *peer, struct list_head *frames);
 void udlink_frames_drop(struct udlink_stream *stream);
@@ -509,64 +649,7 @@ static __always_inline void udlink_outgoing_number(struct udlink_stream *stream,
 				     out->envelope.length);
 }
 
-/*
- * The straight way out, for the host: accepts a message that fits a packet, needs no answer
- * and can be admitted at once, or returns false. With @more, others may follow.
- */
-static __always_inline bool udlink_send_straight(struct udlink_transfer *transfer,
-						 struct udlink_stream *stream,
-						 struct udlink_envelope envelope, const void *data,
-						 u64 user_data, bool silent, bool more)
-{
-	u32 length = envelope.length, charge = udlink_wire_charge(length);
-	u32 size = sizeof(struct udlink_wire_eager) + length;
-	struct udlink_wire_eager *wire;
-	struct udlink_outgoing *out;
-
-	if (unlikely(!udlink_stream_settled(stream) || !transfer->straight ||
-		     !udlink_credit_covers(stream, length, charge) ||
-		     (charge && sizeof(struct udlink_wire_header) + size > stream->peer.tx_mtu)))
-		return false;
-
-	/* The record from which it is sent again, if need be. */
-	out = udlink_freelist_get(&transfer->free_outgoing);
-	if (unlikely(!out))
-		return false;
-	out->data = charge ? udlink_freelist_get(udlink_payloads(transfer, length)) : out->tiny;
-	if (charge && !out->data) {
-		udlink_freelist_put(&transfer->free_outgoing, out);
-		return false;
-	}
-	out->envelope = envelope;
-	out->send = NULL;
-	out->user_data = user_data;
-	memset(&out->state, 0, sizeof(out->state));
-	out->silent = silent;
-	out->plain = true;
-	out->frames = 1;
-	out->segments = 1;
-	out->stream = stream;
-	udlink_segment_init(&out->first, out, UDLINK_FRAME_EAGER, size);
-	out->first.index = 0;
-	udlink_outgoing_number(stream, out, charge);
-	udlink_count_message(transfer, UDLINK_C_EAGER_MESSAGES, length);
-	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_SENDS);
-	udlink_outgoing_enlist(transfer, stream, out, &stream->unordered);
-	memcpy(out->data, data, length);
-
-	wire = more ? NULL : udlink_transmit_begin(&stream->peer, &out->first.frame);
-	if (!wire) {
-		udlink_transmit_later(&stream->peer, &out->first.frame);
-		return true;
-	}
-	udlink_write_envelope(&wire->envelope, out, UDLINK_FRAME_EAGER, size);
-	wire->length = cpu_to_be32(length);
-	wire->segment = 0;
-	memcpy(wire->payload, out->data, length);
-	udlink_transmit_end(&transfer->reliable);
-	return true;
-}
-
+void udlink_emit_reply(struct udlink_outgoing *out, u64 serial);
 struct udlink_frame *udlink_emit_next(struct udlink_peer *peer);
 int udlink_emit_write(struct udlink_segment *segment, void *wire);
 u64 udlink_emit_backlog(struct udlink_peer *peer);
@@ -581,18 +664,22 @@ int __must_check udlink_incoming_create(struct udlink_stream *stream, u64 serial
 					const struct udlink_envelope *envelope, bool announced,
 					struct udlink_incoming **created);
 int __must_check udlink_incoming_add_payload(struct udlink_incoming *in);
+void udlink_incoming_widen(struct udlink_incoming *in);
 void udlink_incoming_list(struct udlink_incoming *in);
 void udlink_incoming_unlist(struct udlink_incoming *in);
 void udlink_incoming_set_state(struct udlink_incoming *in, enum udlink_incoming_state state);
+/* Turns a request that is done into a message for the handlers' queue. */
+int __must_check udlink_incoming_tell_written(struct udlink_incoming *in);
 void udlink_handlers_wake(struct udlink_stream *stream);
 
-/* delivery.c; the first two are for the host. */
-/* Its memory is back. */
-void udlink_receive_resume(struct udlink_receive *receive);
+/* delivery.c; the first is for the host. */
 /* The next message for a handler, or NULL. It stays so until it is freed. */
 struct udlink_incoming *udlink_handler_next(struct udlink_transfer *transfer);
 void udlink_handler_arrival(struct udlink_incoming *in);
+void udlink_delivery_begin(struct udlink_incoming *in, u64 capacity);
 void udlink_delivery_start(struct udlink_incoming *in, struct udlink_receive *receive);
+/* Returns as udlink_buffer_write() does. */
+int __must_check udlink_delivery_write(struct udlink_incoming *in, u64 offset, const u8 *payload, u32 size);
 void udlink_delivery_advance(struct udlink_incoming *in);
 void udlink_delivery_fail(struct udlink_incoming *in, int error);
 void udlink_delivery_fetched(struct udlink_fetch *fetch);
@@ -613,30 +700,6 @@ int __must_check udlink_receive_look(struct udlink_transfer *transfer,
 void udlink_receive_match(struct udlink_incoming *in);
 void udlink_receives_fail(struct udlink_stream *stream, int error);
 
-/* For the host. After 0, the receive completes through it, perhaps in this call. */
-static __always_inline int __must_check udlink_receive_start(struct udlink_transfer *transfer,
-							     struct udlink_receive *receive)
-{
-	struct udlink_stream *source = receive->source;
-	int ret;
-
-	if (transfer->match.nr_unexpected ||
-	    (source && unlikely(!source->peer.open || source->has_last ||
-				source->breaks != source->breaks_told))) {
-		ret = udlink_receive_look(transfer, receive);
-		if (ret <= 0)
-			return ret;
-	}
-	if (source) {
-		hlist_add_head(&receive->of_source, &source->posted);
-		source->peer.awaited++;
-		udlink_peer_watch(&source->peer);
-	}
-	receive->message = NULL;
-	udlink_match_post(&transfer->match, &receive->posted);
-	return 0;
-}
-
 /* Of a receive that has not matched. */
 static inline void udlink_receive_unpost(struct udlink_transfer *transfer,
 					 struct udlink_receive *receive)
@@ -648,29 +711,27 @@ static inline void udlink_receive_unpost(struct udlink_transfer *transfer,
 	}
 }
 
-/*
- * Copies a whole message to the receive that waits for it, which the caller completes.
- * NULL, with nothing done, if there is none or its buffer lacks a page.
- */
-static __always_inline struct udlink_receive *
-udlink_receive_fill(struct udlink_transfer *transfer, const struct udlink_match_key *key,
-		    const void *data, u32 length)
+/* request.c */
+void udlink_request_arrival(struct udlink_incoming *in);
+void udlink_request_revoke(struct udlink_request *request);
+void udlink_requests_serve(struct udlink_transfer *transfer);
+
+/* access.c; all but the last are for the host. */
+/* @out is a request with access->send, whose terms are filled in. */
+void udlink_access_start(struct udlink_access *access, struct udlink_outgoing *out);
+/* Returns as udlink_outgoing_cancel() does. */
+int udlink_access_cancel(struct udlink_access *access);
+int __must_check udlink_exposed_add(struct udlink_transfer *transfer,
+				    const struct udlink_exposure *exposure);
+/* The exposure under @key, or NULL. */
+static inline struct udlink_exposed *udlink_exposed_find(struct udlink_transfer *transfer, u64 key)
 {
-	struct udlink_posted *posted = udlink_match_find_posted(&transfer->match, key);
-	struct udlink_receive *receive;
-
-	if (unlikely(!posted))
-		return NULL;
-	receive = container_of(posted, struct udlink_receive, posted);
-	if (unlikely(!udlink_buffer_try_write(&receive->buffer, data,
-					      min_t(u64, length, receive->buffer.length))))
-		return NULL;
-
-	udlink_count_message(transfer, UDLINK_C_EXPECTED_MESSAGES, length);
-	udlink_count(transfer->reliable.tally, UDLINK_C_STRAIGHT_RECEIVES);
-	udlink_receive_unpost(transfer, receive);
-	return receive;
+	return udlink_table_first(&transfer->keys, key, 0, struct udlink_exposed, by_key);
 }
+
+/* Afterwards nothing touches its memory. */
+void udlink_exposed_remove(struct udlink_transfer *transfer, struct udlink_exposed *exposed);
+void udlink_access_refused(struct udlink_stream *stream, u64 serial, int error);
 
 /* arrival.c; the first is for the host. @packet is untrusted, and is not kept. */
 void udlink_transfer_receive(struct udlink_transfer *transfer, u32 rail,
@@ -700,6 +761,8 @@ extern const struct udlink_mover_user_ops udlink_stream_mover_ops;
 int __must_check udlink_transfer_init(struct udlink_transfer *transfer);
 /* Before the first peer, if there may be local ones. So many of their packets can wait. */
 void udlink_transfer_add_local(struct udlink_transfer *transfer, struct udlink_mover *mover, u32 depth);
+/* The pager has served @buffer. */
+void udlink_transfer_resume(struct udlink_buffer *buffer);
 /* Returns when to call again, if nothing happens before. */
 u64 udlink_transfer_progress(struct udlink_transfer *transfer);
 /*

@@ -158,11 +158,12 @@ struct udlink_completion {
 	uint64_t user_data;
 	int32_t status; /* 0 or a negative errno */
 	uint32_t type;	/* the operation's UDLINK_OP_*, or an arrival's UDLINK_CQE_* */
-	uint32_t flags; /* UDLINK_CQE_WC_ERROR, _LONG, _UNTAGGED, _IMM */
+	uint32_t flags; /* UDLINK_CQE_WC_ERROR, _LONG, _UNTAGGED, _IMM, _ATOMIC */
 	uint32_t event; /* enum udlink_event, for UDLINK_CQE_EVENT */
 	/*
 	 * What arrived. A datagram, a MAD or a handler message lies in the ring,
-	 * until the next reaping call. For a receive this is its buffer.
+	 * until the next reaping call. For a receive this is its buffer, and
+	 * for an access its result.
 	 */
 	const void *data;
 	size_t len;	 /* bytes at data; for a send with nothing coming back, bytes sent */
@@ -350,8 +351,9 @@ int udlink_msg_send(struct udlink_endpoint *endpoint, const struct udlink_msg *m
 int udlink_msg_inject(struct udlink_endpoint *endpoint, const struct udlink_msg *msg);
 /*
  * Waits until all that was sent to the peer, or to UDLINK_PEER_ANY, is safe with its
- * receiver. Returns 0, -ETIME, -EINTR, or the error of any send that has failed since
- * the last drain. A negative timeout means none. Any thread may call it; it reaps nothing.
+ * receiver, and every access is done. Returns 0, -ETIME, -EINTR, or the error of any that
+ * has failed since the last drain.
+ * A negative timeout means none. Any thread may call it; it reaps nothing.
  */
 int udlink_msg_drain(struct udlink_endpoint *endpoint, uint32_t peer, int64_t timeout_us);
 int udlink_msg_recv(struct udlink_endpoint *endpoint, const struct udlink_msg *msg);
@@ -365,6 +367,41 @@ typedef void udlink_handler_fn(struct udlink_endpoint *endpoint,
 /* A message for a number with no handler is returned as a UDLINK_CQE_HANDLER completion. */
 int udlink_set_handler(struct udlink_endpoint *endpoint, uint32_t number,
 		       udlink_handler_fn *handler, void *context);
+
+/* ---- One-sided accesses, on a message endpoint ---- */
+
+/*
+ * Lets any peer with the key access the memory, and fills in a key that was 0.
+ * Pass sizeof(*exposure).
+ */
+int udlink_expose(struct udlink_endpoint *endpoint, struct udlink_exposure *exposure, size_t size);
+/* On return the memory is not touched again. */
+int udlink_revoke(struct udlink_endpoint *endpoint, uint64_t key);
+
+/* A result, and data longer than UDLINK_INJECT_MAX, belong to udlink until it completes. */
+struct udlink_access {
+	const void *data;    /* put: the bytes; atomic: the operands */
+	const void *compare; /* atomic: for UDLINK_ATOMIC_CSWAP and those after it */
+	void *result;	     /* get: the bytes; atomic: the old values, or NULL */
+	size_t len;	     /* of each, in bytes */
+	uint64_t key;
+	uint64_t offset;
+	uint64_t imm; /* with UDLINK_SQE_IMM, for the target's UDLINK_CQE_WRITTEN */
+	uint64_t user_data;
+	uint32_t peer;
+	uint32_t flags; /* UDLINK_MORE, _SILENT, UDLINK_SQE_FENCE, _IMM */
+	uint32_t op;	/* enum udlink_atomic_op */
+	uint32_t type;	/* enum udlink_atomic_type */
+	uint64_t reserved[2];
+};
+
+/*
+ * Each completes once the target's kernel has carried it out, or with -ENOKEY, -ERANGE or
+ * -EACCES if that refused. An atomic's data and compare together are at most UDLINK_ACCESS_SHORT.
+ */
+int udlink_put(struct udlink_endpoint *endpoint, const struct udlink_access *access);
+int udlink_get(struct udlink_endpoint *endpoint, const struct udlink_access *access);
+int udlink_atomic(struct udlink_endpoint *endpoint, const struct udlink_access *access);
 
 #ifdef __cplusplus
 }

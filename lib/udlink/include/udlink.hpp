@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <chrono>
 #include <cstddef>
@@ -383,6 +384,45 @@ private:
     std::unique_ptr<udlink_endpoint, Remove> owner_;
 };
 
+// Memory that peers may access until this is destroyed. It must not outlive its endpoint.
+class Exposure {
+public:
+    Exposure(const Endpoint &endpoint, std::span<std::byte> memory,
+             uint32_t rights = UDLINK_EXPOSE_READ | UDLINK_EXPOSE_WRITE)
+    {
+        udlink_exposure exposure{};
+        exposure.buf = reinterpret_cast<uintptr_t>(memory.data());
+        exposure.len = memory.size();
+        exposure.rights = rights;
+        check(udlink_expose(endpoint.get(), &exposure, sizeof(exposure)));
+        owner_ = {endpoint.get(), Revoke{exposure.key}};
+    }
+
+    [[nodiscard]] uint64_t key() const noexcept { return owner_.get_deleter().key; }
+
+private:
+    struct Revoke {
+        uint64_t key;
+        void operator()(udlink_endpoint *endpoint) const noexcept { udlink_revoke(endpoint, key); }
+    };
+
+    std::unique_ptr<udlink_endpoint, Revoke> owner_{nullptr, Revoke{0}};
+};
+
+// A place in a peer's exposure.
+struct Remote {
+    uint32_t peer;
+    uint64_t key;
+    uint64_t offset = 0;
+};
+
+// As in struct udlink_access.
+struct AccessOptions {
+    uint64_t imm = 0;
+    uint32_t flags = 0;
+    uint64_t user_data = 0;
+};
+
 class MessageEndpoint : public Endpoint {
 public:
     explicit MessageEndpoint(const Options &options = {})
@@ -446,6 +486,40 @@ public:
         return submit(udlink_msg_probe, peer, {}, options);
     }
 
+    [[nodiscard]] bool put(const Remote &to, Bytes data, const AccessOptions &options = {})
+    {
+        udlink_access access = describe(to, data.size(), options);
+        access.data = data.data();
+        return detail::accepted(udlink_put(get(), &access));
+    }
+
+    using Endpoint::get;
+    [[nodiscard]] bool get(const Remote &from, std::span<std::byte> space,
+                           const AccessOptions &options = {})
+    {
+        udlink_access access = describe(from, space.size(), options);
+        access.result = space.data();
+        return detail::accepted(udlink_get(get(), &access));
+    }
+
+    // On one number. Its old value goes to *old, unless that is null.
+    template <typename T>
+    [[nodiscard]] bool
+    atomic(const Remote &at, udlink_atomic_op op, T operand, std::type_identity_t<T> *old = nullptr,
+           std::type_identity_t<T> compare = {}, const AccessOptions &options = {})
+    {
+        static_assert(std::is_arithmetic_v<T> && sizeof(T) <= sizeof(uint64_t));
+        udlink_access access = describe(at, sizeof(T), options);
+        access.data = &operand;
+        access.compare = &compare;
+        access.result = old;
+        access.op = op;
+        access.type = std::is_floating_point_v<T>
+                          ? UDLINK_ATOMIC_FLOAT + (sizeof(T) == sizeof(double))
+                          : 2 * std::countr_zero(sizeof(T)) + std::is_unsigned_v<T>;
+        return detail::accepted(udlink_atomic(get(), &access));
+    }
+
     // The handler is called with the completion. It is not copied, and it must not throw.
     template <typename Handler>
     void set_handler(uint32_t number, Handler &handler)
@@ -463,6 +537,20 @@ public:
     }
 
 private:
+    static udlink_access describe(const Remote &remote, size_t len,
+                                  const AccessOptions &options) noexcept
+    {
+        udlink_access access{};
+        access.len = len;
+        access.key = remote.key;
+        access.offset = remote.offset;
+        access.imm = options.imm;
+        access.user_data = options.user_data;
+        access.peer = remote.peer;
+        access.flags = options.flags;
+        return access;
+    }
+
     bool submit(int (*call)(udlink_endpoint *, const udlink_msg *), uint32_t peer, Bytes buffer,
                 const MessageOptions &options)
     {

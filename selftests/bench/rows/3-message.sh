@@ -51,6 +51,25 @@ within_node bandwidth 'bandwidth 1048576' unit=MB/s target='>=1' \
 within_node bandwidth-64m 'bandwidth 67108864' unit=MB/s target='>=1' rounds=3 \
 	title='Within a node: tagged bandwidth, 64 MiB'
 
+# one_sided NAME ARGUMENTS SETTING...
+one_sided() {
+	row "access-$1" "${@:3}" target='>=1' udlink="with_peer_settings bench-access udlink $2" \
+		"peer:verbs;ofi_rxd=with_peer_settings bench-access 'verbs;ofi_rxd' $2"
+}
+
+one_sided put 'put 8' unit=us title='Put, 8 B, until it is in place, both spinning'
+one_sided get 'get 8' unit=us title='Get, 8 B, both spinning'
+# Before libfabric 2.5, rxd crashes in an atomic that fetches.
+with_new_libfabric() {
+	LD_LIBRARY_PATH=$UDLINK_BUILD/conda/libfabric/lib:$LD_LIBRARY_PATH with_peer_settings "$@"
+}
+
+row access-add unit=us target='>=1' conda=libfabric title='Fetch-and-add, both spinning, under libfabric 2' \
+	udlink='with_new_libfabric bench-access udlink add 8' \
+	"peer:verbs;ofi_rxd=with_new_libfabric bench-access 'verbs;ofi_rxd' add 8"
+one_sided put-bandwidth 'put 1048576' unit=MB/s title='Put bandwidth, 1 MiB, 4 in flight'
+one_sided get-bandwidth 'get 1048576' unit=MB/s title='Get bandwidth, 1 MiB, 4 in flight'
+
 # The depth is that of both queues: receives that wait, and messages that wait.
 for depth in 100 1000 10000; do
 	row tagged-match-$depth unit=msg/s rounds=3 udlink="tagged udlink -d $depth rate 8" \

@@ -48,3 +48,12 @@ beside_own_memory mpi-local-bandwidth '1048576 30 1.048576/seconds' unit=MB/s \
 
 beside_rxd mpi-overlap two_ranks bench-overlap unit=% \
 	title='Share of a 2 MiB MPI_Irecv left to do after computing'
+
+# passive_get PROVIDER
+passive_get() {
+	FI_UDLINK_OFFER=1 with_peer_settings mpi_job --mca pml cm --mca mtl ofi --mca opal_common_ofi_provider_include "$1" \
+		--mca btl self,ofi --mca osc rdma,pt2pt --mca osc_rdma_btls ofi --allow-run-as-root -n 2 bench-passive
+}
+
+beside_rxd mpi-passive-get passive_get '' unit=ms \
+	title='Passive-target MPI_Get while its target computes for 1 s'

@@ -50,7 +50,7 @@ beside_shm() {
 }
 
 beside_shm local 'A 64-byte message within a node, through the provider, in total' provider shm 2
-beside_shm local-apart 'The same to another process, 100 at a time' 'apart udlink' 'apart shm' 3
+beside_shm local-apart 'The same to another process, 100 at a time' 'apart udlink' 'apart shm' 2
 
 among_peers() {
 	local turn="UDLINK_LOCAL=1 counted total bench-path $1"

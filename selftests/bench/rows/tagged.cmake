@@ -8,6 +8,11 @@ target_link_libraries(bench-channels PUBLIC udlink Threads::Threads PRIVATE PkgC
 add_executable(bench-tagged tagged/main.cpp)
 target_link_libraries(bench-tagged PRIVATE bench-channels bench-meter)
 
-add_executable(bench-overlap tagged/overlap.cpp)
-target_compile_definitions(bench-overlap PRIVATE OMPI_SKIP_MPICXX)
-target_link_libraries(bench-overlap PRIVATE PkgConfig::MPI)
+add_executable(bench-access tagged/access.cpp)
+target_link_libraries(bench-access PRIVATE bench-channels bench-meter PkgConfig::LIBFABRIC)
+
+foreach(name overlap passive)
+  add_executable(bench-${name} tagged/${name}.cpp)
+  target_compile_definitions(bench-${name} PRIVATE OMPI_SKIP_MPICXX)
+  target_link_libraries(bench-${name} PRIVATE PkgConfig::MPI)
+endforeach()

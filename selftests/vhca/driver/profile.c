@@ -19,8 +19,12 @@ static const struct vhca_profile vhca_profiles[] = {
 #endif
 	/* bnxt_re_process_res_ud_wc(), bnxt_re_req_notify_cq() */
 	{ "bnxt_re", RDMA_DRIVER_BNXT_RE, VHCA_ROCE, .real = true, .grh_flag_on_qp1 = true },
-	/* irdma_modify_qp_roce() takes RESET for ERR, and then refuses INIT. */
-	{ "irdma", RDMA_DRIVER_IRDMA, VHCA_ROCE, .real = true, .stays_in_error = true },
+	/*
+	 * irdma_modify_qp_roce() takes RESET for ERR, and then refuses INIT.
+	 * irdma_roce_fill_and_set_qpctx_info() sets the MTU once.
+	 */
+	{ "irdma", RDMA_DRIVER_IRDMA, VHCA_ROCE, .real = true, .stays_in_error = true,
+	  .keeps_first_mtu = true },
 	/* set_rc_opcode() in hns_roce_hw_v2.c */
 	{ "hns", RDMA_DRIVER_HNS, VHCA_ROCE, .real = true, .always_arms = true, .no_invalidate = true },
 	/* qedr_check_qp_attrs() */

@@ -73,6 +73,7 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 
 	qp->port = port;
 	qp->state = IB_QPS_RESET;
+	qp->first_mtu = port->config.mtu;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	INIT_LIST_HEAD(&qp->ready);
 

@@ -240,7 +240,9 @@ bool vhca_send_execute(struct vhca_port *port, struct vhca_packet *packet)
 		vhca_rc_execute(qp, packet);
 		return false;
 	}
-	status = vhca_send_gather(qp, ib_mtu_enum_to_int(port->config.mtu), packet);
+	status = vhca_send_gather(qp, ib_mtu_enum_to_int(port->profile->keeps_first_mtu ?
+							 min(qp->first_mtu, port->config.mtu) :
+							 port->config.mtu), packet);
 	if (status == IB_WC_SUCCESS)
 		status = vhca_send_address(qp, wqe, &packet->header);
 	if (status == IB_WC_SUCCESS &&

@@ -112,6 +112,7 @@ struct vhca_profile {
 	bool always_arms;	/* and reports no missed completion */
 	bool grh_flag_on_qp1;	/* and on no other */
 	bool stays_in_error;
+	bool keeps_first_mtu;
 	bool no_invalidate;
 	bool no_ud;
 };
@@ -263,6 +264,7 @@ struct vhca_qp {
 	u32 qkey;
 	u16 pkey_index;
 	bool signal_all;
+	enum ib_mtu first_mtu;
 	struct vhca_queue sq;
 	struct vhca_queue rq;
 	struct list_head ready;

@@ -46,8 +46,6 @@ Answer failed(const Query &query, int error, std::optional<uint16_t> status)
 Scheduler::Scheduler(Transport &transport, const Limits &limits)
     : transport_(transport), limits_(limits)
 {
-    smps_.window = limits.smp_window;
-    counters_.window = limits.counter_window;
 }
 
 void Scheduler::add(Job job)
@@ -60,7 +58,9 @@ void Scheduler::add(Job job)
 
 void Scheduler::enqueue(Job job)
 {
-    Lane &lane = job.query.is_smp() ? smps_ : counters_;
+    Lane &lane = job.query.is_smp()                              ? smps_
+                 : job.query.attribute == Attribute::path_record ? paths_
+                                                                 : counters_;
     Target &target = lane.targets[job.agent];
 
     target.waiting.push_back(std::move(job));
@@ -73,10 +73,12 @@ bool Scheduler::step()
         return false;
 
     const Clock::duration limit = std::min(release_overdue(), wake_resting());
-    fill(smps_);
-    // Discovery goes first, so that its timeouts run while counters are read.
-    if (smps_.turns.empty())
-        fill(counters_);
+    fill(smps_, limits_.smp_window);
+    // Discovery goes first, so that its timeouts run while counters are read. The administrator,
+    // which is slow, and a few counters use the time that its narrow window leaves idle.
+    fill(paths_, limits_.counter_window);
+    fill(counters_, smps_.turns.empty() ? limits_.counter_window
+                                        : std::min(limits_.counter_window, limits_.smp_window));
 
     replies_.clear();
     transport_.receive(limit, replies_);
@@ -93,11 +95,11 @@ void Scheduler::offer_turn(Lane &lane, Target &target) const
     lane.turns.push_back(&target);
 }
 
-void Scheduler::fill(Lane &lane)
+void Scheduler::fill(Lane &lane, unsigned window)
 {
     const Clock::time_point now = transport_.now();
 
-    while (!lane.turns.empty() && lane.in_flight < lane.window &&
+    while (!lane.turns.empty() && lane.in_flight < window &&
            flights_.size() < transport_.capacity()) {
         Target &target = *lane.turns.front();
 

@@ -47,9 +47,8 @@ private:
         uint64_t answers = 0;
     };
 
-    // SMPs, or queries by LID. Its targets take turns.
+    // SMPs, queries for paths, or those for counters. Its targets take turns.
     struct Lane {
-        unsigned window = 0;
         unsigned in_flight = 0;
         std::map<End, Target> targets;
         std::deque<Target *> turns;
@@ -64,7 +63,7 @@ private:
     };
 
     void offer_turn(Lane &lane, Target &target) const;
-    void fill(Lane &lane);
+    void fill(Lane &lane, unsigned window);
     void release(const Flight &flight, bool finished, bool overdue) const;
     [[nodiscard]] Clock::duration release_overdue();
     void enqueue(Job job);
@@ -77,6 +76,7 @@ private:
     Transport &transport_;
     Limits limits_;
     Lane smps_;
+    Lane paths_;
     Lane counters_;
     std::map<uint64_t, Flight> flights_;
     std::multimap<Clock::time_point, Job> resting_; // their agents were busy
