@@ -40,7 +40,8 @@ int main()
         }
     }
     // These would be a million queries, so they go straight into the survey.
-    model.options.read_routes = model.options.read_counters = false;
+    model.options.counters.reset();
+    model.options.read_routes = false;
     Survey survey = model.survey();
     Subnet &subnet = survey.subnets.front();
     for (const ModelNode &node : model.nodes())

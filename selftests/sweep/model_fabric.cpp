@@ -21,6 +21,17 @@ void fill(Mad &mad, const std::map<size_t, uint8_t> &bytes)
         mad.at(IB_SMP_DATA_OFFS + offset) = byte;
 }
 
+// Without port 0, which an agent need not include.
+Fields sums_of(const ModelNode &node, Fields ModelPort::*counters)
+{
+    Fields sums;
+
+    for (size_t port = 1; port < node.ports.size(); ++port)
+        for (const auto &[field, value] : node.ports[port].*counters)
+            sums[field] += value;
+    return sums;
+}
+
 Lid lid_of(const ModelNode &node, uint8_t port)
 {
     const uint8_t end_port = node.is_switch ? 0 : port;
@@ -259,6 +270,8 @@ uint16_t ModelFabric::status_of(ModelNode &node, const Query &query, Mad &mad) c
                              {IB_CPI_REDIRECT_QKEY_F, IB_DEFAULT_QP1_QKEY}});
             return IB_MAD_STS_REDIRECT;
         }
+        if (query.index == all_ports && node.refuses_sums)
+            return IB_MAD_STS_INV_ATTR_VALUE;
         if (node.busy_replies) {
             --node.busy_replies;
             return IB_MAD_STS_BUSY;
@@ -325,10 +338,13 @@ void ModelFabric::answer(ModelNode &node, uint8_t entry, Attribute attribute, Ma
     case Attribute::class_port_info:
         return fill(mad, node.class_port_info);
     case Attribute::port_counters:
+        if (selected == all_ports)
+            return fill(mad, sums_of(node, &ModelPort::narrow));
         fill(mad, port(selected).narrow_bytes);
         return fill(mad, port(selected).narrow);
     case Attribute::port_counters_extended:
-        return fill(mad, port(selected).wide);
+        return fill(mad,
+                    selected == all_ports ? sums_of(node, &ModelPort::wide) : port(selected).wide);
     }
 }
 

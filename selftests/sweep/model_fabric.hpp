@@ -40,6 +40,7 @@ struct ModelNode {
     uint64_t m_key = 0;
     std::set<Attribute> ignores;
     std::map<Attribute, uint16_t> refuses;
+    bool refuses_sums = false;
     unsigned busy_replies = 0;
     std::chrono::milliseconds delay{1};
     std::optional<ManagerState> manager;

@@ -242,13 +242,34 @@ TEST_F(Tree, SparesAQueryAPortIfTrafficIsNotShown)
 {
     model["host1"].ports[1].narrow = {{IB_PC_ERR_SYM_F, 1}};
     const Report full = model.sweep();
-    model.options.read_traffic = false;
+    model.options.counters = error_counters;
     const Report brief = model.sweep();
 
     EXPECT_EQ(problems(brief), problems(full));
     EXPECT_EQ(Summary(subnet_of(brief)).ports_read, Summary(subnet_of(full)).ports_read);
     EXPECT_EQ(subnet_of(brief).queries,
               subnet_of(full).queries - Summary(subnet_of(full)).ports_read);
+}
+
+TEST_F(Tree, AsksASwitchWithoutErrorsOnlyForTheirSums)
+{
+    model.options.counters = error_counters;
+    model["leaf0"].ports[1].narrow = {{IB_PC_XMT_WAIT_F, 1000}};
+    model["leaf1"].ports[2].narrow = {{IB_PC_ERR_SYM_F, 3}};
+    model["leaf2"].switch_info = {{IB_SW_ENHANCED_PORT0_F, 1}};
+    model["leaf2"].ports[0].narrow = {{IB_PC_VL15_DROPPED_F, 2}};
+    model["spine0"].ports[1].narrow = {{IB_PC_ERR_RCV_F, 4}};
+    model["spine0"].refuses_sums = true;
+    const Report by_port = model.sweep();
+    for (const char *name : {"leaf0", "leaf1", "leaf2", "spine0"})
+        model[name].class_port_info = {{IB_CPI_CAPMASK_F, 0x1300}};
+    const Report by_sums = model.sweep();
+
+    EXPECT_EQ(problems(by_sums).size(), 3U);
+    EXPECT_EQ(problems(by_sums), problems(by_port));
+    EXPECT_EQ(Summary(subnet_of(by_sums)).ports_read, Summary(subnet_of(by_port)).ports_read);
+    EXPECT_EQ(subnet_of(by_sums).queries,
+              subnet_of(by_port).queries + 4 - 2 * (model["leaf0"].ports.size() - 1));
 }
 
 TEST_F(Tree, AppliesThresholds)

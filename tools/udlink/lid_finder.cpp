@@ -68,7 +68,8 @@ void LidFinder::walk(const PortInfo &port, double timeout)
     Progress progress;
     sweep::GatherOptions options;
     options.limits.timeout = timeout;
-    options.read_counters = options.read_traffic = options.read_routes = false;
+    options.counters.reset();
+    options.read_routes = false;
     options.progress = [&](size_t nodes, uint64_t, size_t) {
         if (interrupted())
             throw Error(EINTR, "interrupted before the targets were found");

@@ -58,7 +58,7 @@ CounterSet counters_named(const std::vector<std::string> &names)
 
 struct Format {
     std::string_view name;
-    bool shows_traffic;
+    bool shows_every_counter; // and not only those that are judged
     std::string (*render)(const Report &, const SweepOptions &);
 };
 
@@ -184,7 +184,9 @@ Survey Sweeper::gather()
     Progress progress;
     GatherOptions how{.limits = options_.limits,
                       .keys = keys_,
-                      .read_traffic = format_of(options_).shows_traffic,
+                      .counters = format_of(options_).shows_every_counter
+                                      ? ~CounterSet()
+                                      : site_.thresholds.judged(),
                       .read_routes = !options_.no_routes,
                       .progress = [&](size_t nodes, uint64_t sent, size_t unfinished) {
                           if (interrupted())

@@ -61,6 +61,18 @@ inline constexpr size_t counter_count = counter_kinds.size();
 // A bit for each of counter_kinds.
 using CounterSet = std::bitset<counter_count>;
 
+[[nodiscard]] CounterSet counters_where(const auto &holds)
+{
+    CounterSet set;
+
+    for (size_t i = 0; i < counter_count; ++i)
+        set[i] = holds(i);
+    return set;
+}
+
+inline const CounterSet error_counters =
+    counters_where([](size_t i) { return counter_kinds[i].measures == Measures::errors; });
+
 // The place in counter_kinds.
 [[nodiscard]] constexpr size_t counter_index(MAD_FIELDS wide)
 {
@@ -75,6 +87,11 @@ struct Counters {
     std::array<uint64_t, counter_count> values{};
     CounterSet present;
     CounterSet saturated; // stuck at the field's highest value until someone clears it
+
+    [[nodiscard]] CounterSet above_zero() const
+    {
+        return counters_where([this](size_t i) { return values[i] != 0; });
+    }
 };
 
 } // namespace udlink::tool::sweep

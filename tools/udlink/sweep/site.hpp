@@ -38,6 +38,10 @@ struct Thresholds {
                 totals[i] = 0;
     }
     [[nodiscard]] bool judges(size_t counter) const { return totals[counter] || rates[counter]; }
+    [[nodiscard]] CounterSet judged() const
+    {
+        return counters_where([this](size_t counter) { return judges(counter); });
+    }
 };
 
 struct Site {

@@ -11,6 +11,11 @@ namespace {
 // Agents that redirect to each other must not keep a sweep for ever.
 constexpr unsigned most_redirections = 2;
 
+constexpr Attribute counters_attribute(bool wide)
+{
+    return wide ? Attribute::port_counters_extended : Attribute::port_counters;
+}
+
 } // namespace
 
 void CounterReader::add(Agent &agent)
@@ -65,7 +70,6 @@ void CounterReader::ask(Reading &reading, Attribute attribute, uint8_t port, Han
 void CounterReader::on_class_port_info(Reading &reading, uint8_t, const Answer &answer)
 {
     const Agent &agent = reading.agent;
-    const Node &node = inquiry_.node_of(agent);
     CounterPlan &plan = reading.plan;
 
     // Some agents lack this attribute and still have counters.
@@ -73,19 +77,49 @@ void CounterReader::on_class_port_info(Reading &reading, uint8_t, const Answer &
     if (!reading.plan_is_presumed && !inquiry_.usable(agent, answer))
         return;
     plan = answer.mad ? decode_class_port_info(*answer.mad) : presumed_counters();
-    for (size_t i = 0; i < counter_count && !inquiry_.options.read_traffic; ++i)
-        if (counter_kinds[i].is_traffic())
-            plan.narrow[i] = plan.wide[i] = false;
+    plan.narrow &= inquiry_.options.counters;
+    plan.wide &= inquiry_.options.counters;
+    read<false>(reading);
+    read<true>(reading);
+}
 
-    const unsigned first = node.is_switch() ? !agent.has_enhanced_port0 : agent.end.port;
-    const unsigned last = node.is_switch() ? node.port_count : agent.end.port;
-    for (unsigned port = first; port <= last; ++port) {
-        if (plan.narrow.any())
-            ask(reading, Attribute::port_counters, port, &CounterReader::on_counters<false>);
-        if (plan.wide.any())
-            ask(reading, Attribute::port_counters_extended, port,
-                &CounterReader::on_counters<true>);
-    }
+template <bool wide>
+void CounterReader::read(Reading &reading)
+{
+    const Agent &agent = reading.agent;
+    const CounterSet &wanted = wide ? reading.plan.wide : reading.plan.narrow;
+
+    if (wanted.none())
+        return;
+    if (agent.end.port || agent.has_enhanced_port0)
+        ask(reading, counters_attribute(wide), agent.end.port, &CounterReader::on_counters<wide>);
+    if (!inquiry_.node_of(agent).is_switch())
+        return;
+    // Errors are rare, and a sum of zero says all that each port would.
+    if (reading.plan.has_sums && (wanted & ~error_counters).none())
+        ask(reading, counters_attribute(wide), all_ports, &CounterReader::on_sums<wide>);
+    else
+        read_each_port<wide>(reading);
+}
+
+template <bool wide>
+void CounterReader::read_each_port(Reading &reading)
+{
+    for (unsigned port = 1; port <= inquiry_.node_of(reading.agent).port_count; ++port)
+        ask(reading, counters_attribute(wide), port, &CounterReader::on_counters<wide>);
+}
+
+template <bool wide>
+void CounterReader::on_sums(Reading &reading, uint8_t, const Answer &answer)
+{
+    Counters sums;
+
+    if (answer.mad)
+        decode_counters(*answer.mad, reading.plan, wide, sums);
+    if (!answer.mad || sums.above_zero().any())
+        return read_each_port<wide>(reading);
+    for (unsigned port = 1; port <= inquiry_.node_of(reading.agent).port_count; ++port)
+        on_counters<wide>(reading, port, answer);
 }
 
 template <bool wide>

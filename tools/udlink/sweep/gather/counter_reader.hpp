@@ -31,6 +31,12 @@ private:
              unsigned redirections = 0);
     void on_class_port_info(Reading &reading, uint8_t port, const Answer &answer);
     template <bool wide>
+    void read(Reading &reading);
+    template <bool wide>
+    void read_each_port(Reading &reading);
+    template <bool wide>
+    void on_sums(Reading &reading, uint8_t, const Answer &answer);
+    template <bool wide>
     void on_counters(Reading &reading, uint8_t port, const Answer &answer);
 
     Inquiry &inquiry_;

@@ -10,8 +10,7 @@ namespace udlink::tool::sweep {
 struct GatherOptions {
     Limits limits;
     MKeys keys;
-    bool read_counters = true;
-    bool read_traffic = true; // on most ports it takes a query of its own
+    CounterSet counters = ~CounterSet(); // errors alone take far fewer queries
     bool read_routes = true;
     // Called often, and may throw to end the sweep.
     std::function<void(size_t nodes, uint64_t sent, size_t unfinished)> progress;

@@ -274,7 +274,7 @@ void Walk::read_counters(Agent &agent)
 {
     const Lid lid = inquiry_.lid_of(agent.end);
 
-    if (inquiry_.options.read_counters && inquiry_.local.sends_by_lid && lid &&
+    if (inquiry_.options.counters.any() && inquiry_.local.sends_by_lid && lid &&
         lid <= last_unicast_lid)
         counters_.add(agent);
 }
@@ -340,7 +340,7 @@ void Walk::tidy()
     std::erase_if(subnet_.failures, [this](const auto &entry) {
         return entry.second.beyond && subnet_.port(entry.first).peer;
     });
-    if (inquiry_.options.read_counters && !inquiry_.local.sends_by_lid)
+    if (inquiry_.options.counters.any() && !inquiry_.local.sends_by_lid)
         subnet_.unread.emplace_back("counters: the local port is not active, or has no QP1");
 }
 

@@ -40,6 +40,7 @@ constexpr uint32_t port_runs_manager = 1U << 1;
 constexpr uint32_t port_has_extended_speeds = 1U << 14;
 constexpr uint32_t port_has_mask2 = 1U << 15;
 constexpr uint32_t port2_has_extended_speeds2 = 1U << 11;
+constexpr uint32_t pma_has_sums = 1U << 8;
 constexpr uint32_t pma_has_wide_traffic = 1U << 9;
 constexpr uint32_t pma_has_wide_totals_only = 1U << 10;
 constexpr uint32_t pma_has_transmit_wait = 1U << 12;
@@ -118,6 +119,7 @@ CounterPlan plan_counters(uint32_t mask, uint32_t mask2)
     const bool wide_totals = mask & (pma_has_wide_traffic | pma_has_wide_totals_only);
     CounterPlan plan;
 
+    plan.has_sums = mask & pma_has_sums;
     for (size_t i = 0; i < counter_count; ++i) {
         const CounterKind &kind = counter_kinds[i];
 

@@ -15,6 +15,7 @@ using Route = std::vector<uint8_t>;
 
 inline constexpr size_t lids_per_block = IB_SMP_DATA_SIZE;
 inline constexpr uint16_t permissive_lid = 0xffff;
+inline constexpr uint8_t all_ports = 0xff;
 inline constexpr size_t max_hops = IB_SUBNET_PATH_HOPS_MAX - 1;
 
 enum class Attribute : uint8_t {
@@ -102,6 +103,7 @@ void decode_mellanox_port_info(const Mad &reply, PortInfo &info);
 struct CounterPlan {
     CounterSet narrow;
     CounterSet wide;
+    bool has_sums = false; // it answers for all_ports
 };
 
 [[nodiscard]] CounterPlan decode_class_port_info(const Mad &reply);

@@ -161,10 +161,8 @@ Problem lossy_cable(const Subnet &subnet, End near, End far, std::string detail)
 
     for (const End end : {near, far}) {
         const Counters &counters = subnet.port(end).counters;
-        CounterSet errors;
+        const CounterSet errors = counters.above_zero() & error_counters;
 
-        for (size_t i = 0; i < counter_count; ++i)
-            errors[i] = counter_kinds[i].measures == Measures::errors && counters.values[i];
         if (errors.any())
             problem.detail +=
                 fmt::format("; {} end has {}", end == near ? "the first" : "the second",
