@@ -214,6 +214,8 @@ static noinline bool udlink_ep_end_chores(struct udlink_ep *ep)
 		ep->progress_at = UDLINK_NEVER;
 		if (ep->ops->progress && !ep->error)
 			udlink_ep_progress_by(ep, ep->ops->progress(ep));
+		/* That may have copied a lot, which is not time that the owner stayed away. */
+		ep->now = ktime_get_ns();
 		udlink_ep_flush_qps(ep);
 		udlink_ep_wake_sleepers(ep);
 	}
@@ -403,16 +405,19 @@ static bool udlink_ep_defer(struct udlink_ep *ep, bool often)
 /*
  * An owner that polls will most likely be back before an interrupt could be handled.
  * So unless somebody waits, only the timer is left to notice that it stayed away, as
- * with NAPI's deferred interrupts.
+ * with NAPI's deferred interrupts. Returns whether it deferred.
  */
-static void udlink_ep_arm_or_defer(struct udlink_ep *ep, bool often)
+static bool udlink_ep_arm_or_defer(struct udlink_ep *ep, bool often)
 	__must_hold(&ep->lock)
 {
-	if (likely(ep->now < ep->polled_until && !ep->nr_sleepers &&
-		   (test_bit(UDLINK_EP_DEFERRED, &ep->bits) || udlink_ep_defer(ep, often))))
+	bool defers = ep->now < ep->polled_until && !ep->nr_sleepers &&
+		      (test_bit(UDLINK_EP_DEFERRED, &ep->bits) || udlink_ep_defer(ep, often));
+
+	if (likely(defers))
 		udlink_ep_round_by(ep, ep->polled_until);
 	else
 		udlink_ep_arm(ep);
+	return defers;
 }
 
 void udlink_ep_rest(struct udlink_ep *ep, bool polling)
@@ -421,7 +426,11 @@ void udlink_ep_rest(struct udlink_ep *ep, bool polling)
 	bool often = ep->now < ep->polled_until;
 
 	ep->polled_until = polling && !ep->error && !ep->closing ? ep->now + UDLINK_DEFER_NS : 0;
-	udlink_ep_arm_or_defer(ep, often);
+	/* A kick during the call can wait as well. The work item would only compete with the owner. */
+	if (udlink_ep_arm_or_defer(ep, often) && unlikely(udlink_ep_kicked(ep))) {
+		clear_bit(UDLINK_EP_KICKED, &ep->bits);
+		udlink_ep_knock(ep);
+	}
 }
 
 void udlink_ep_run(struct udlink_ep *ep)
