@@ -35,7 +35,7 @@ static __always_inline bool udlink_sqe_well_formed(const struct udlink_sqe *sqe,
 
 	if (fields & UDLINK_F_DATA)
 		return true;
-	static_assert(sizeof(sqe->addr) == 6 * sizeof(*data) && sizeof(sqe->data) == 8 * sizeof(*data));
+	BUILD_BUG_ON(sizeof(sqe->addr) != 6 * sizeof(*data) || sizeof(sqe->data) != 8 * sizeof(*data));
 	if (data[6] | data[7])
 		return false;
 	return fields & UDLINK_F_ADDR || !(data[0] | data[1] | data[2] | data[3] | data[4] | data[5]);

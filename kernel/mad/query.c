@@ -92,7 +92,10 @@ static int udlink_query_read_protection(const struct udlink_port *port)
 	if (!smps)
 		return -ENOMEM;
 
-	ib_init_query_mad(&smps[0]);
+	smps[0].base_version = IB_MGMT_BASE_VERSION;
+	smps[0].mgmt_class = IB_MGMT_CLASS_SUBN_LID_ROUTED;
+	smps[0].class_version = 1;
+	smps[0].method = IB_MGMT_METHOD_GET;
 	smps[0].attr_id = IB_SMP_ATTR_PORT_INFO;
 	smps[0].attr_mod = cpu_to_be32(port->num);
 	result = ibdev->ops.process_mad(ibdev, IB_MAD_IGNORE_MKEY, port->num, NULL, NULL,
