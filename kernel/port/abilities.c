@@ -45,8 +45,31 @@ static bool udlink_port_has_rc(const struct udlink_port *port)
 	       attr->max_qp_init_rd_atom >= UDLINK_RC_READS;
 }
 
+/*
+ * Some drivers take an inline size and then ignore the flag, which would make a virtual
+ * address a DMA address. Where there is no DMA the two are the same.
+ */
+static struct udlink_quirks udlink_quirks_of(const struct ib_device *ibdev)
+{
+	switch (ibdev->ops.driver_id) {
+	case RDMA_DRIVER_MLX5:
+		return (struct udlink_quirks) { .sends_inline = true };
+	case RDMA_DRIVER_BNXT_RE:
+		/* A reset succeeds, but then completions name the wrong requests. */
+		return (struct udlink_quirks) { .keeps_mtu = true, .cannot_reset = true };
+	case RDMA_DRIVER_IRDMA:
+		/* A reset leaves the QP in ERR, and flushes still come after it. */
+		return (struct udlink_quirks) { .keeps_mtu = true, .cannot_reset = true, .needs_fence = true };
+	case RDMA_DRIVER_UNKNOWN:
+		return (struct udlink_quirks) { .sends_inline = !ibdev->dma_device };
+	default:
+		return (struct udlink_quirks) {};
+	}
+}
+
 void udlink_port_find_abilities(struct udlink_port *port)
 {
+	port->quirks = udlink_quirks_of(port->ibdev);
 	port->roce = rdma_protocol_roce(port->ibdev, port->num);
 	port->needs_grh = !port->roce && rdma_is_grh_required(port->ibdev, port->num);
 	port->has_ud = udlink_port_has_ud(port);

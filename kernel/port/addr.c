@@ -166,7 +166,8 @@ void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const
 	}
 	if (port->roce) {
 		traffic_class &= ~INET_ECN_MASK;
-		if (wc->wc_flags & IB_WC_WITH_VLAN)
+		/* A tag of 0 carries only a priority. */
+		if (wc->wc_flags & IB_WC_WITH_VLAN && wc->vlan_id)
 			vlan = wc->vlan_id;
 	} else {
 		addr->hop_limit = U8_MAX;
@@ -174,7 +175,7 @@ void udlink_addr_reverse(struct udlink_port *port, const struct ib_wc *wc, const
 	addr->traffic_class = traffic_class;
 
 	type = ib_network_to_gid_type(network);
-	if (likely(last->valid && last->generation == atomic_read(&port->dests.generation) &&
+	if (likely(last->generation == atomic_read(&port->dests.generation) &&
 		   last->type == type && last->vlan == vlan &&
 		   last->gid.global.subnet_prefix == prefix &&
 		   last->gid.global.interface_id == interface)) {

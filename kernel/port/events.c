@@ -57,7 +57,9 @@ static void udlink_port_event_work(struct work_struct *work)
 	mutex_lock(&port->state_lock);
 	/* Taken first, so that whoever hears of a change also finds the new state. */
 	events = xchg(&port->events, 0);
-	udlink_port_refresh(port, &attr);
+	/* After a fatal error an adapter answers no query. */
+	if (udlink_port_refresh(port, &attr) && events & down)
+		WRITE_ONCE(port->active, false);
 
 	/* The driver's event and our own look may both report one change. */
 	if (events & down && port->announced_up) {

@@ -33,24 +33,26 @@ static bool udlink_gid_on_vlan(const struct ib_gid_attr *gid, u16 wanted)
 	return vlan == wanted;
 }
 
+/* bnxt_re tells the VLAN only on QP1, so with none the GID may be on any. */
 int udlink_gid_find(struct udlink_port *port, const union ib_gid *gid, enum ib_gid_type type,
 		    u16 vlan)
 {
-	int index;
+	int index, found = -EADDRNOTAVAIL;
+	bool exact = false;
 
-	for (index = 0; index <= UDLINK_MAX_GID_INDEX; index++) {
+	for (index = 0; index <= UDLINK_MAX_GID_INDEX && !exact; index++) {
 		const struct ib_gid_attr *entry = udlink_gid_at(port, index);
-		bool found;
 
 		if (IS_ERR(entry))
 			continue;
-		found = entry->gid_type == type && !memcmp(&entry->gid, gid, sizeof(*gid)) &&
-			udlink_gid_on_vlan(entry, vlan);
+		if (entry->gid_type == type && !memcmp(&entry->gid, gid, sizeof(*gid))) {
+			exact = udlink_gid_on_vlan(entry, vlan);
+			if (exact || vlan == UDLINK_NO_VLAN)
+				found = index;
+		}
 		rdma_put_gid_attr(entry);
-		if (found)
-			return index;
 	}
-	return -EADDRNOTAVAIL;
+	return found;
 }
 
 static bool udlink_gid_in_net(const struct ib_gid_attr *gid, const struct net *net)

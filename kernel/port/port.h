@@ -248,6 +248,14 @@ void udlink_dest_resolved(struct udlink_dest *dest, struct ib_ah *ah);
 
 #define UDLINK_MAX_PORTS	1024
 
+/* What no capability tells and no trial shows, so that only the driver's name does. */
+struct udlink_quirks {
+	bool sends_inline;
+	bool keeps_mtu;			/* a UD QP's stays what the port's was at its start */
+	bool cannot_reset;		/* a QP that has been used */
+	bool needs_fence;		/* between a region's registration and its invalidation */
+};
+
 /*
  * A reference keeps the structure, its counters and its tunables. The device is
  * safe to use only through an attached rail, or under state_lock while !gone.
@@ -261,6 +269,7 @@ struct udlink_port {
 	u32 index;			/* the N of udlinkN */
 	bool roce;
 	bool needs_grh;			/* on InfiniBand */
+	struct udlink_quirks quirks;
 	bool has_ud;
 	bool has_rc;			/* an endpoint may find out otherwise, and clear it */
 

@@ -101,20 +101,24 @@ static enum udlink_qp_state udlink_qp_diagnose(struct udlink_qp *qp)
 }
 
 /*
- * irdma never lets a QP out of ERR, and a new one would have another number. So the
- * rail ends as if its device had gone, and the program opens another endpoint.
+ * A new QP would have another number. So the rail ends as if its device had gone, and
+ * the program opens another endpoint.
  */
-static void udlink_qp_reset_failed(struct udlink_qp *qp, int error)
+static void udlink_qp_give_up(struct udlink_qp *qp)
 {
 	struct udlink_rail *rail = qp->rail;
 
-	qp->next_reset = ktime_get_ns() + UDLINK_QP_TICK_NS;
-	udlink_qp_send_fail_queued(qp, rail->pkey_index < 0 ? -ENOKEY : -EIO);
-	if (error != -EINVAL || ++qp->refused_resets != UDLINK_MAX_REFUSED_RESETS)
-		return;
-	udlink_count(&rail->tally, UDLINK_C_QP_LOSSES);
-	set_bit(UDLINK_EVENT_DEVICE_GONE, &rail->events);
+	if (!test_and_set_bit(UDLINK_EVENT_DEVICE_GONE, &rail->events))
+		udlink_count(&rail->tally, UDLINK_C_QP_LOSSES);
 	udlink_rail_kick(rail);
+}
+
+static void udlink_qp_reset_failed(struct udlink_qp *qp, int error)
+{
+	qp->next_reset = ktime_get_ns() + UDLINK_QP_TICK_NS;
+	udlink_qp_send_fail_queued(qp, qp->rail->pkey_index < 0 ? -ENOKEY : -EIO);
+	if (error == -EINVAL && ++qp->refused_resets == UDLINK_MAX_REFUSED_RESETS)
+		udlink_qp_give_up(qp);
 }
 
 static void udlink_qp_recover(struct udlink_qp *qp)
@@ -130,9 +134,13 @@ static void udlink_qp_recover(struct udlink_qp *qp)
 		if (qp->nr_posted)
 			return;
 		if (udlink_qp_move(qp, IB_QPS_RTS, IB_QP_CUR_STATE))
-			qp->state = UDLINK_QP_BROKEN;
+			udlink_qp_break(qp);
 	}
 	if (qp->state == UDLINK_QP_BROKEN) {
+		if (qp->rail->port->quirks.cannot_reset) {
+			udlink_qp_give_up(qp);
+			return;
+		}
 		if (ktime_get_ns() < qp->next_reset)
 			return;
 		err = udlink_qp_reset(qp);
@@ -202,20 +210,6 @@ static void udlink_qp_async_event(struct ib_event *event, void *context)
 
 	WRITE_ONCE(qp->faulted, true);
 	udlink_rail_kick(qp->rail);
-}
-
-/*
- * No capability says whether a kernel QP can send inline. Some drivers take the
- * size and then ignore the flag, which would make a virtual address a DMA address.
- * Where there is no DMA the two are the same.
- */
-static u32 udlink_inline_size(const struct ib_device *ibdev)
-{
-	enum rdma_driver_id driver = ibdev->ops.driver_id;
-
-	if (driver == RDMA_DRIVER_MLX5 || (driver == RDMA_DRIVER_UNKNOWN && !ibdev->dma_device))
-		return UDLINK_INLINE_SIZE;
-	return 0;
 }
 
 static int udlink_qp_create_verbs(struct udlink_qp *qp)
@@ -296,9 +290,8 @@ int udlink_qp_create(struct udlink_rail *rail, const struct udlink_qp_attr *attr
 	qp->attr.rx_most = clamp(attr->rx_most, qp->attr.rx_depth, max_depth);
 	qp->tx_depth = min_t(u32, UDLINK_TX_DEPTH, max_depth);
 	qp->reap_at = min_t(u32, UDLINK_SIGNAL_EVERY, qp->tx_depth / 2);
-	qp->max_inline = udlink_inline_size(ibdev);
-	/* irdma fixes a UD QP's MTU when it is made. No capability says so. */
-	rail->qp_mtu = ibdev->ops.driver_id == RDMA_DRIVER_IRDMA ? READ_ONCE(rail->port->mtu) : UDLINK_MAX_MTU;
+	qp->max_inline = rail->port->quirks.sends_inline ? UDLINK_INLINE_SIZE : 0;
+	rail->qp_mtu = rail->port->quirks.keeps_mtu ? READ_ONCE(rail->port->mtu) : UDLINK_MAX_MTU;
 	udlink_qp_send_init(qp);
 
 	if (!udlink_account_charge(rail->account, udlink_qp_cost(qp)))

@@ -181,7 +181,7 @@ void udlink_qp_receive_one(struct udlink_qp *qp, const struct ib_wc *wc)
 	if (likely(wc->status == IB_WC_SUCCESS))
 		udlink_qp_deliver(qp, buffer, wc);
 	else if (wc->status == IB_WC_WR_FLUSH_ERR)
-		qp->state = UDLINK_QP_BROKEN;
+		udlink_qp_break(qp);
 	else
 		udlink_qp_suspect(qp);
 
@@ -191,7 +191,7 @@ void udlink_qp_receive_one(struct udlink_qp *qp, const struct ib_wc *wc)
 
 	udlink_rx_buffer_spend(qp, buffer);
 	if (qp->nr_rx_spent >= UDLINK_RX_BATCH && udlink_qp_recv_refill(qp))
-		qp->state = UDLINK_QP_BROKEN;
+		udlink_qp_break(qp);
 }
 
 unsigned int udlink_qp_receive_many(struct udlink_qp *qp, int polled)

@@ -280,7 +280,7 @@ static noinline void udlink_qp_post_failed(struct udlink_qp *qp, const struct ib
 		udlink_packet_enqueue(packet, qp->queued.next);
 	}
 	qp->nr_unsignalled = 0;
-	qp->state = UDLINK_QP_BROKEN;
+	udlink_qp_break(qp);
 	udlink_packet_fail(packet, error == -ENOMEM ? error : -EIO);
 	udlink_rail_kick(qp->rail);
 }

@@ -51,26 +51,24 @@ if [[ $UDLINK_KERNEL != 6.1 ]]; then
 fi
 vhca sm-stop >&2
 
-between bnxt_re bnxt_re "$passed"
-stop
-
 no_reset="$(result recovery) == \"note\" and ([.checks[] | select(.result != \"ok\")] | length) == 1"
-between irdma irdma "$no_reset"
-qpn=${line#*qpn=}
-vhca set vhca2 break_qp "${qpn%%,*}"
-wait "$pid"
-check_equal "a QP that cannot be reset ends its endpoint" '2 1' "$? $(counted vhca2 qp_losses)"
-check_json "and a new one works" "$no_reset" udlink check --json -W 60 -d vhca2
+for profile in bnxt_re irdma stubborn; do
+	between $profile $profile "$no_reset"
+	qpn=${line#*qpn=}
+	vhca set vhca2 break_qp "${qpn%%,*}"
+	wait "$pid"
+	check_equal "$profile: a QP that cannot be reset ends its endpoint" '2 1' "$? $(counted vhca2 qp_losses)"
+	[[ $profile != stubborn ]] || break
 
-vhca set vhca2 mtu 1024
-start udlink serve -d vhca2
-vhca set vhca2 mtu 4096
-losses=$(counted vhca2 qp_losses)
-udlink ping -d vhca1 -m dgram -s 2000 -c 1 -W 2 "$line" >&2
-check_json "a QP sends no more than its first MTU, and lives" '.received == 1' \
-	udlink ping --json -d vhca1 -m dgram -c 1 "${patient[@]}" "$line"
-check_equal "so none is lost" "$losses" "$(counted vhca2 qp_losses)"
-stop
+	vhca set vhca2 mtu 1024
+	start udlink serve -d vhca2
+	vhca set vhca2 mtu 4096
+	udlink ping -d vhca1 -m dgram -s 2000 -c 1 -W 2 "$line" >&2
+	check_json "a new one sends no more than its first MTU, and lives" '.received == 1' \
+		udlink ping --json -d vhca1 -m dgram -c 1 "${patient[@]}" "$line"
+	check_equal "so no other is lost" 1 "$(counted vhca2 qp_losses)"
+	stop
+done
 
 between hns hns "$failed_nothing and $(result 'huge message') == \"ok\""
 check_json "an adapter that cannot invalidate is left to UD" '.ports[0].limits[0] | test("in packets")' \

@@ -196,25 +196,26 @@ private:
 
     // On a QP of its own, which then has to carry a datagram to itself.
     void try_recovery()
-    {
+    try {
         DatagramEndpoint endpoint(options_for(device_));
-        const std::chrono::duration<double> patience(options_.timeout);
+        const auto patience = std::chrono::ceil<std::chrono::microseconds>(
+            std::chrono::duration<double>(options_.timeout));
         std::array<Completion, 1> room{};
         const char word = 0;
 
         check(ioctl(endpoint.fd(), UDLINK_IOC_RESET_QPS) ? -errno : 0);
-        if (endpoint.send(endpoint.address(), std::as_bytes(std::span(&word, 1)), UDLINK_SILENT)) {
-            for (const Completion &done :
-                 endpoint.wait(room, std::chrono::ceil<std::chrono::microseconds>(patience))) {
-                if (done.type == UDLINK_CQE_DGRAM)
-                    add("recovery", "ok", "a QP works again after a reset");
-                else
-                    add("recovery", "note",
-                        "the adapter cannot reset a QP, so an error on one ends its endpoint");
-                return;
-            }
-        }
-        add("recovery", "failed", "after a reset, a QP's datagram to itself did not come");
+        if (endpoint.send(endpoint.address(), std::as_bytes(std::span(&word, 1)), UDLINK_SILENT))
+            while (room[0].type != UDLINK_CQE_DGRAM && !endpoint.wait(room, patience).empty())
+                ;
+        if (room[0].type == UDLINK_CQE_DGRAM)
+            add("recovery", "ok", "a QP works again after a reset");
+        else
+            add("recovery", "failed", "after a reset, a QP's datagram to itself did not come");
+    } catch (const Error &error) {
+        if (error.code() != std::errc::no_such_device)
+            throw;
+        add("recovery", "note",
+            "the adapter cannot reset a QP, so an error on one ends its endpoint");
     }
 
     void try_rc()

@@ -72,9 +72,16 @@ void udlink_verbs_unpin(struct udlink_piece *piece)
 	mapping->nr_pinned = 0;
 }
 
-/* Gives the region a new key, and fills in the request that makes it valid. */
-static void udlink_mapping_register(struct udlink_mapping *mapping, int access, struct ib_reg_wr *wr)
+/* Elsewhere it would only make a request wait for the READs before it. */
+static int udlink_mapping_fence(const struct udlink_piece *piece)
 {
+	return piece->channel->verbs->rail->port->quirks.needs_fence ? IB_SEND_FENCE : 0;
+}
+
+/* Gives the region a new key, and fills in the request that makes it valid. */
+static void udlink_mapping_register(struct udlink_piece *piece, int access, struct ib_reg_wr *wr)
+{
+	struct udlink_mapping *mapping = udlink_mapping_of(piece);
 	struct ib_mr *mr = mapping->mr;
 
 	/* It would otherwise tell the peer a bus address, or on soft-RoCE a kernel one. */
@@ -83,6 +90,7 @@ static void udlink_mapping_register(struct udlink_mapping *mapping, int access, 
 
 	*wr = (struct ib_reg_wr) {
 		.wr.opcode = IB_WR_REG_MR,
+		.wr.send_flags = udlink_mapping_fence(piece),
 		.mr = mr,
 		.key = mr->rkey,
 		.access = access,
@@ -90,11 +98,12 @@ static void udlink_mapping_register(struct udlink_mapping *mapping, int access, 
 	mapping->registered = true;
 }
 
-static struct ib_send_wr udlink_mapping_invalidation(const struct udlink_mapping *mapping)
+static struct ib_send_wr udlink_mapping_invalidation(const struct udlink_piece *piece)
 {
 	return (struct ib_send_wr) {
 		.opcode = IB_WR_LOCAL_INV,
-		.ex.invalidate_rkey = mapping->mr->rkey,
+		.send_flags = udlink_mapping_fence(piece),
+		.ex.invalidate_rkey = udlink_mapping_of(piece)->mr->rkey,
 	};
 }
 
@@ -103,7 +112,7 @@ int udlink_verbs_expose(struct udlink_piece *piece, u64 *address, u32 *key)
 	struct udlink_mapping *mapping = udlink_mapping_of(piece);
 	struct ib_reg_wr reg;
 
-	udlink_mapping_register(mapping, IB_ACCESS_REMOTE_READ, &reg);
+	udlink_mapping_register(piece, IB_ACCESS_REMOTE_READ, &reg);
 	*address = mapping->mr->iova;
 	*key = mapping->mr->rkey;
 	return udlink_queues_post(piece->channel->verbs, &reg.wr, NULL);
@@ -111,7 +120,7 @@ int udlink_verbs_expose(struct udlink_piece *piece, u64 *address, u32 *key)
 
 int udlink_verbs_revoke(struct udlink_piece *piece)
 {
-	struct ib_send_wr invalidation = udlink_mapping_invalidation(udlink_mapping_of(piece));
+	struct ib_send_wr invalidation = udlink_mapping_invalidation(piece);
 
 	return udlink_queues_post(piece->channel->verbs, &invalidation, piece);
 }
@@ -120,7 +129,7 @@ int udlink_verbs_revoke(struct udlink_piece *piece)
 int udlink_verbs_read(struct udlink_piece *piece, u64 address, u32 key)
 {
 	struct udlink_mapping *mapping = udlink_mapping_of(piece);
-	struct ib_send_wr invalidation = udlink_mapping_invalidation(mapping);
+	struct ib_send_wr invalidation = udlink_mapping_invalidation(piece);
 	bool was_registered = mapping->registered;
 	struct ib_sge sge = { .length = piece->length };
 	struct ib_rdma_wr read = {
@@ -130,7 +139,7 @@ int udlink_verbs_read(struct udlink_piece *piece, u64 address, u32 key)
 	};
 	struct ib_reg_wr reg;
 
-	udlink_mapping_register(mapping, IB_ACCESS_LOCAL_WRITE, &reg);
+	udlink_mapping_register(piece, IB_ACCESS_LOCAL_WRITE, &reg);
 	sge.addr = mapping->mr->iova;
 	sge.lkey = mapping->mr->lkey;
 	invalidation.next = &reg.wr;

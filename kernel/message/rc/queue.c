@@ -2,6 +2,7 @@
 /* A channel's work requests, its notices and its completions. */
 #include <linux/bitfield.h>
 #include <linux/dma-mapping.h>
+#include <linux/slab.h>
 
 #include "message/rc/rc.h"
 
@@ -44,16 +45,18 @@ int udlink_queues_create(struct udlink_verbs *verbs)
 {
 	struct udlink_account *account = verbs->rail->account;
 	struct ib_device *ibdev = verbs->pd->device;
-	void *notices = udlink_account_zalloc(account, udlink_notices_size());
+	size_t size = udlink_notices_size();
+	void *notices;
 
+	if (!udlink_account_take(account, size))
+		return -ENOMEM;
+	/* They may exceed a page, and the account's own memory cannot be mapped then. */
+	notices = kzalloc(size, GFP_KERNEL_ACCOUNT);
 	if (!notices)
-		return -ENOMEM;
-	verbs->notices_dma = ib_dma_map_single(ibdev, notices, udlink_notices_size(),
-					       DMA_BIDIRECTIONAL);
-	if (ib_dma_mapping_error(ibdev, verbs->notices_dma)) {
-		udlink_account_free(account, notices, udlink_notices_size());
-		return -ENOMEM;
-	}
+		goto give_back;
+	verbs->notices_dma = ib_dma_map_single(ibdev, notices, size, DMA_BIDIRECTIONAL);
+	if (ib_dma_mapping_error(ibdev, verbs->notices_dma))
+		goto free;
 	verbs->notices = notices;
 
 	if (udlink_cq_create(&verbs->cq, verbs->rail, UDLINK_RC_RECV_DEPTH + UDLINK_RC_SEND_DEPTH,
@@ -63,6 +66,12 @@ int udlink_queues_create(struct udlink_verbs *verbs)
 	}
 	udlink_queues_arm(verbs);
 	return 0;
+
+free:
+	kfree(notices);
+give_back:
+	udlink_account_give(account, size);
+	return -ENOMEM;
 }
 
 void udlink_queues_destroy(struct udlink_verbs *verbs)
@@ -73,7 +82,8 @@ void udlink_queues_destroy(struct udlink_verbs *verbs)
 		return;
 	ib_dma_unmap_single(verbs->pd->device, verbs->notices_dma, udlink_notices_size(),
 			    DMA_BIDIRECTIONAL);
-	udlink_account_free(verbs->rail->account, verbs->notices, udlink_notices_size());
+	kfree(verbs->notices);
+	udlink_account_give(verbs->rail->account, udlink_notices_size());
 }
 
 static int udlink_queues_post_recv(struct udlink_verbs *verbs, u32 index)

@@ -27,6 +27,9 @@ static int vhca_query_device(struct ib_device *ibdev, struct ib_device_attr *att
 		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY,
 		.max_send_sge = VHCA_MAX_SGE,
 		.max_recv_sge = VHCA_MAX_SGE,
+		.max_srq = INT_MAX,
+		.max_srq_wr = VHCA_MAX_WR,
+		.max_srq_sge = VHCA_MAX_SGE,
 		.max_cq = INT_MAX,
 		.max_cqe = VHCA_MAX_CQE,
 		.max_pd = INT_MAX,
@@ -85,6 +88,7 @@ static int vhca_describe(struct vhca_port *port, struct ib_device *ibdev)
 	ib_set_device_ops(ibdev, &vhca_ah_ops);
 	ib_set_device_ops(ibdev, &vhca_cq_ops);
 	ib_set_device_ops(ibdev, &vhca_qp_ops);
+	ib_set_device_ops(ibdev, &vhca_srq_ops);
 	ib_set_device_ops(ibdev, &vhca_mcast_ops);
 	ib_set_device_ops(ibdev, &vhca_mr_ops);
 	ibdev->ops.driver_id = port->profile->driver;
@@ -236,6 +240,7 @@ static int vhca_port_init(struct vhca_port *port)
 	INIT_LIST_HEAD(&port->attachments);
 	INIT_LIST_HEAD(&port->ready_qps);
 	INIT_LIST_HEAD(&port->fired_cqs);
+	INIT_LIST_HEAD(&port->stopped_qps);
 	INIT_LIST_HEAD(&port->inbound);
 	return vhca_link_init(port);
 }

@@ -229,6 +229,8 @@ static void vhca_engine(struct irq_work *doorbell)
 	/* Handlers may cause more work, but that rings the doorbell again. */
 	while (!list_empty_careful(&port->fired_cqs) && vhca_cq_interrupt(port))
 		;
+	while (!list_empty_careful(&port->stopped_qps) && vhca_srq_interrupt(port))
+		;
 
 	if (busy)
 		vhca_kick(port);

@@ -11,7 +11,7 @@ void *vhca_sge_address(const struct vhca_port *port, const struct ib_sge *sge)
 }
 
 /* One block holds the entries, then their SGEs, then their inline data. */
-static int vhca_queue_init(struct vhca_queue *queue, u32 depth, u32 max_sge, u32 max_inline)
+int vhca_queue_init(struct vhca_queue *queue, u32 depth, u32 max_sge, u32 max_inline)
 {
 	u32 i, slots = roundup_pow_of_two(max(depth, 1U));
 	struct ib_sge *sges;
@@ -64,7 +64,7 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	int err;
 
 	might_sleep();
-	if (init->create_flags || init->srq || !vhca_offers(port->profile, init->qp_type))
+	if (init->create_flags || !vhca_offers(port->profile, init->qp_type))
 		return -EOPNOTSUPP;
 	if (!init->send_cq || !init->recv_cq)
 		return -EINVAL;
@@ -75,7 +75,9 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	qp->state = IB_QPS_RESET;
 	qp->first_mtu = port->config.mtu;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->receives = init->srq ? &to_vhca_srq(init->srq)->queue : &qp->rq;
 	INIT_LIST_HEAD(&qp->ready);
+	INIT_LIST_HEAD(&qp->stopped);
 
 	err = vhca_queue_init(&qp->sq, cap->max_send_wr, cap->max_send_sge, cap->max_inline_data);
 	if (err)
@@ -101,6 +103,7 @@ static void vhca_qp_reset(struct vhca_qp *qp)
 {
 	qp->state = IB_QPS_RESET;
 	list_del_init(&qp->ready);
+	list_del_init(&qp->stopped);
 	vhca_cq_purge(qp->ibqp.send_cq, &qp->ibqp);
 	vhca_cq_purge(qp->ibqp.recv_cq, &qp->ibqp);
 	qp->sq.executed = qp->sq.posted;
@@ -111,16 +114,28 @@ static void vhca_qp_reset(struct vhca_qp *qp)
 void vhca_qp_enter_error(struct vhca_qp *qp)
 {
 	lockdep_assert_held(&qp->port->lock);
+	if (qp->ibqp.srq && qp->state != IB_QPS_ERR) {
+		list_add_tail(&qp->stopped, &qp->port->stopped_qps);
+		vhca_kick(qp->port);
+	}
 	qp->state = IB_QPS_ERR;
 	vhca_send_flush(qp);
 	vhca_send_forget_ah(qp, NULL);
 	vhca_recv_flush(qp);
 }
 
+void vhca_qp_raise(struct vhca_qp *qp, enum ib_event_type type)
+{
+	struct ib_event event = { .device = qp->ibqp.device, .element.qp = &qp->ibqp, .event = type };
+
+	lockdep_assert_held(&qp->port->engine_lock);
+	if (qp->ibqp.event_handler)
+		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+}
+
 /* Fails a QP as a hardware fault would, and tells its owner. */
 int vhca_qp_break(struct vhca_port *port, u32 qpn)
 {
-	struct ib_event event = { .event = IB_EVENT_QP_FATAL };
 	struct vhca_qp *qp;
 
 	spin_lock_irq(&port->engine_lock);
@@ -132,11 +147,8 @@ int vhca_qp_break(struct vhca_port *port, u32 qpn)
 		vhca_qp_enter_error(qp);
 	spin_unlock(&port->lock);
 
-	if (qp && qp->ibqp.event_handler) {
-		event.device = qp->ibqp.device;
-		event.element.qp = &qp->ibqp;
-		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
-	}
+	if (qp)
+		vhca_qp_raise(qp, IB_EVENT_QP_FATAL);
 	spin_unlock_irq(&port->engine_lock);
 	return qp ? 0 : -ENOENT;
 }
@@ -176,8 +188,12 @@ static int vhca_qp_apply(struct vhca_qp *qp, const struct ib_qp_attr *attr, int 
 
 	if (qp->ibqp.qp_type == IB_QPT_RC && vhca_rc_configure(qp, attr, mask))
 		return -EINVAL;
-	if (next == IB_QPS_RESET && qp->state != IB_QPS_RESET && qp->port->profile->stays_in_error)
-		next = IB_QPS_ERR;
+	if (next == IB_QPS_RESET && qp->state != IB_QPS_RESET) {
+		if (qp->port->profile->reset_is_unsafe)
+			vhca_violation(qp->port, "QP reset after use");
+		if (qp->port->profile->stays_in_error)
+			next = IB_QPS_ERR;
+	}
 
 	if (mask & IB_QP_QKEY)
 		qp->qkey = attr->qkey;

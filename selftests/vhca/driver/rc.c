@@ -44,6 +44,10 @@ int vhca_rc_configure(struct vhca_qp *qp, const struct ib_qp_attr *attr, int mas
 
 int vhca_rc_accept(struct vhca_qp *qp, struct vhca_wqe *wqe, const struct ib_send_wr *wr)
 {
+	if ((wr->opcode == IB_WR_REG_MR || wr->opcode == IB_WR_LOCAL_INV) &&
+	    qp->port->profile->needs_fence && !(wr->send_flags & IB_SEND_FENCE))
+		vhca_violation(qp->port, "region changed without a fence");
+
 	switch (wr->opcode) {
 	case IB_WR_SEND:
 		return 0;

@@ -10,9 +10,14 @@
 /* Stands where the GRH would be in a packet that has none. */
 #define VHCA_GRH_POISON		0xdb
 
+static bool vhca_recv_has_none(const struct vhca_qp *qp)
+{
+	return qp->receives->executed == qp->receives->posted;
+}
+
 static void vhca_recv_complete(struct vhca_qp *qp, struct vhca_cqe *cqe)
 {
-	cqe->wc.wr_id = vhca_queue_at(&qp->rq, qp->rq.executed++)->wr_id;
+	cqe->wc.wr_id = vhca_queue_at(qp->receives, qp->receives->executed++)->wr_id;
 	cqe->wc.qp = &qp->ibqp;
 	vhca_cq_push(qp->ibqp.recv_cq, cqe);
 }
@@ -30,19 +35,19 @@ void vhca_recv_flush(struct vhca_qp *qp)
 		vhca_recv_fail(qp, IB_WC_WR_FLUSH_ERR);
 }
 
-static int vhca_recv_enqueue(struct vhca_qp *qp, const struct ib_recv_wr *wr)
+int vhca_recv_enqueue(struct vhca_queue *queue, const struct ib_recv_wr *wr)
 {
-	struct vhca_wqe *wqe = vhca_queue_at(&qp->rq, qp->rq.posted);
+	struct vhca_wqe *wqe = vhca_queue_at(queue, queue->posted);
 
-	if (qp->state == IB_QPS_RESET || (u32)wr->num_sge > qp->rq.max_sge)
+	if ((u32)wr->num_sge > queue->max_sge)
 		return -EINVAL;
-	if (qp->rq.posted - qp->rq.executed >= qp->rq.depth)
+	if (queue->posted - queue->executed >= queue->depth)
 		return -ENOMEM;
 
 	wqe->wr_id = wr->wr_id;
 	wqe->num_sge = wr->num_sge;
 	memcpy(wqe->sges, wr->sg_list, wr->num_sge * sizeof(*wqe->sges));
-	qp->rq.posted++;
+	queue->posted++;
 	return 0;
 }
 
@@ -56,7 +61,12 @@ int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 
 	spin_lock_irqsave(&port->lock, flags);
 	for (; wr; wr = wr->next) {
-		err = vhca_post_fails(qp, VHCA_FAULT_POST_RECV) ? -EIO : vhca_recv_enqueue(qp, wr);
+		if (vhca_post_fails(qp, VHCA_FAULT_POST_RECV))
+			err = -EIO;
+		else if (qp->state == IB_QPS_RESET || ibqp->srq)
+			err = -EINVAL;
+		else
+			err = vhca_recv_enqueue(&qp->rq, wr);
 		if (err) {
 			*bad_wr = wr;
 			break;
@@ -82,7 +92,7 @@ bool vhca_recv_starved(struct vhca_port *port, u32 qpn)
 {
 	struct vhca_qp *qp = vhca_recv_find_qp(port, qpn);
 
-	return qp && qp->rq.executed == qp->rq.posted;
+	return qp && vhca_recv_has_none(qp);
 }
 
 /* Two limited members of a partition cannot talk. */
@@ -141,14 +151,14 @@ static enum vhca_counter vhca_recv_check(struct vhca_port *port, const struct vh
 		return VHCA_RX_BAD_PKEY;
 	if (qp->ibqp.qp_type != IB_QPT_SMI && header->qkey != qp->qkey)
 		return VHCA_RX_BAD_QKEY;
-	if (qp->rq.executed == qp->rq.posted)
+	if (vhca_recv_has_none(qp))
 		return VHCA_RX_NO_BUFFER;
 	return VHCA_RX_PACKETS;
 }
 
 static enum ib_wc_status vhca_recv_scatter(struct vhca_qp *qp, u32 offset, const void *data, u32 length)
 {
-	const struct vhca_wqe *wqe = vhca_queue_at(&qp->rq, qp->rq.executed);
+	const struct vhca_wqe *wqe = vhca_queue_at(qp->receives, qp->receives->executed);
 	const struct ib_sge *sge;
 
 	for (sge = wqe->sges; length && sge < wqe->sges + wqe->num_sge; sge++) {
@@ -209,7 +219,7 @@ enum ib_wc_status vhca_recv_message(struct vhca_qp *qp, const void *data, u32 le
 {
 	struct vhca_cqe cqe = { .wc.opcode = IB_WC_RECV, .wc.byte_len = length };
 
-	if (qp->rq.executed == qp->rq.posted)
+	if (vhca_recv_has_none(qp))
 		return IB_WC_RNR_RETRY_EXC_ERR;
 	cqe.wc.status = vhca_recv_scatter(qp, 0, data, length);
 	vhca_recv_complete(qp, &cqe);

@@ -112,6 +112,8 @@ struct vhca_profile {
 	bool always_arms;	/* and reports no missed completion */
 	bool grh_flag_on_qp1;	/* and on no other */
 	bool stays_in_error;
+	bool reset_is_unsafe;
+	bool needs_fence;	/* on requests that register or invalidate */
 	bool keeps_first_mtu;
 	bool no_invalidate;
 	bool no_ud;
@@ -160,6 +162,7 @@ struct vhca_port {
 	struct list_head attachments;
 	struct list_head ready_qps;
 	struct list_head fired_cqs;
+	struct list_head stopped_qps;	/* that have an SRQ, until their owners are told */
 	struct list_head inbound;
 	unsigned int inbound_count;
 };
@@ -248,6 +251,11 @@ struct vhca_queue {
 	u32 retired;		/* a send keeps its slot until it is polled */
 };
 
+struct vhca_srq {
+	struct ib_srq ibsrq;
+	struct vhca_queue queue;
+};
+
 struct vhca_connection {
 	struct rdma_ah_attr path;
 	enum ib_mtu mtu;
@@ -267,7 +275,9 @@ struct vhca_qp {
 	enum ib_mtu first_mtu;
 	struct vhca_queue sq;
 	struct vhca_queue rq;
+	struct vhca_queue *receives;	/* that, or its SRQ's */
 	struct list_head ready;
+	struct list_head stopped;
 	struct vhca_connection connection;
 };
 
@@ -294,6 +304,11 @@ static inline struct vhca_cq *to_vhca_cq(struct ib_cq *ibcq)
 static inline struct vhca_qp *to_vhca_qp(struct ib_qp *ibqp)
 {
 	return container_of(ibqp, struct vhca_qp, ibqp);
+}
+
+static inline struct vhca_srq *to_vhca_srq(struct ib_srq *ibsrq)
+{
+	return container_of(ibsrq, struct vhca_srq, ibsrq);
 }
 
 static inline struct vhca_wqe *vhca_queue_at(struct vhca_queue *queue, u32 index)
@@ -403,6 +418,8 @@ const struct vhca_profile *vhca_profile_find(const char *name);
 /* qp.c */
 extern const struct ib_device_ops vhca_qp_ops;
 void *vhca_sge_address(const struct vhca_port *port, const struct ib_sge *sge);
+int vhca_queue_init(struct vhca_queue *queue, u32 depth, u32 max_sge, u32 max_inline);
+void vhca_qp_raise(struct vhca_qp *qp, enum ib_event_type type);
 int vhca_qp_break(struct vhca_port *port, u32 qpn);
 void vhca_qp_enter_error(struct vhca_qp *qp);
 
@@ -413,6 +430,7 @@ void vhca_rc_execute(struct vhca_qp *qp, struct vhca_packet *scratch);
 
 /* recv.c */
 enum ib_wc_status vhca_recv_message(struct vhca_qp *qp, const void *data, u32 length);
+int vhca_recv_enqueue(struct vhca_queue *queue, const struct ib_recv_wr *wr);
 int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		   const struct ib_recv_wr **bad_wr);
 void vhca_recv_flush(struct vhca_qp *qp);
@@ -434,5 +452,9 @@ void vhca_send_flush(struct vhca_qp *qp);
 void vhca_send_retire(struct vhca_qp *qp, u32 end);
 void vhca_send_forget_ah(struct vhca_qp *qp, const struct vhca_ah *ah);
 bool vhca_send_execute(struct vhca_port *port, struct vhca_packet *packet);
+
+/* srq.c */
+extern const struct ib_device_ops vhca_srq_ops;
+bool vhca_srq_interrupt(struct vhca_port *port);
 
 #endif

@@ -76,6 +76,26 @@ void rig_restart_qp(struct rig_end *end, u16 pkey_index)
 	KUNIT_ASSERT_EQ(end->test, 0, ib_modify_qp(end->qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN));
 }
 
+void rig_create_qp(struct rig_end *end)
+{
+	struct ib_qp_init_attr attr = {
+		.event_handler = rig_object_event,
+		.qp_context = end,
+		.send_cq = end->cq,
+		.recv_cq = end->cq,
+		.srq = end->srq,
+		.cap = { RIG_DEPTH, RIG_DEPTH, 1, 1, .max_inline_data = 64 },
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_UD,
+	};
+
+	if (end->qp)
+		ib_destroy_qp(end->qp);
+	end->qp = ib_create_qp(end->pd, &attr);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(end->test, end->qp);
+	rig_restart_qp(end, RIG_PKEY_DEFAULT);
+}
+
 int rig_send(struct rig_end *end, u32 slot)
 {
 	rig_slot(end, slot)[0] = slot;
@@ -89,7 +109,7 @@ int rig_post_recv(struct rig_end *end, u32 slot, u32 length)
 	struct ib_sge sge = { (uintptr_t)rig_slot(end, slot), length, end->pd->local_dma_lkey };
 	struct ib_recv_wr wr = { .wr_id = slot, .sg_list = &sge, .num_sge = 1 };
 
-	return ib_post_recv(end->qp, &wr, NULL);
+	return end->srq ? ib_post_srq_recv(end->srq, &wr, NULL) : ib_post_recv(end->qp, &wr, NULL);
 }
 
 void rig_fill_rq(struct rig_end *end)
@@ -147,13 +167,6 @@ static void rig_activate(struct rig_end *end)
 static void rig_open(struct kunit *test, struct rig_end *end, struct vhca_port *port)
 {
 	const struct ib_cq_init_attr cq_attr = { .cqe = RIG_DEPTH };
-	struct ib_qp_init_attr qp_attr = {
-		.event_handler = rig_object_event,
-		.qp_context = end,
-		.cap = { RIG_DEPTH, RIG_DEPTH, 1, 1, .max_inline_data = 64 },
-		.sq_sig_type = IB_SIGNAL_REQ_WR,
-		.qp_type = IB_QPT_UD,
-	};
 	int i;
 
 	KUNIT_ASSERT_NOT_NULL(test, port->dev);
@@ -171,11 +184,7 @@ static void rig_open(struct kunit *test, struct rig_end *end, struct vhca_port *
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, end->pd);
 	end->cq = ib_create_cq(end->device, rig_interrupt, rig_object_event, end, &cq_attr);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, end->cq);
-	qp_attr.send_cq = end->cq;
-	qp_attr.recv_cq = end->cq;
-	end->qp = ib_create_qp(end->pd, &qp_attr);
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, end->qp);
-	rig_restart_qp(end, RIG_PKEY_DEFAULT);
+	rig_create_qp(end);
 
 	for (i = 0; i < VHCA_COUNTERS; i++)
 		end->baseline[i] = atomic64_read(&port->counters[i]);
@@ -217,6 +226,8 @@ static void rig_close(struct rig_end *end)
 	end->port->knobs = (struct vhca_knobs){ .max_ah = VHCA_DEFAULT_MAX_AH };
 	if (!IS_ERR_OR_NULL(end->qp))
 		ib_destroy_qp(end->qp);
+	if (!IS_ERR_OR_NULL(end->srq))
+		ib_destroy_srq(end->srq);
 	rig_set_ah(end, NULL);
 	if (!IS_ERR_OR_NULL(end->cq))
 		ib_destroy_cq(end->cq);

@@ -23,6 +23,7 @@ struct rig_end {
 	struct ib_pd *pd;
 	struct ib_cq *cq;
 	struct ib_qp *qp;
+	struct ib_srq *srq;		/* if a test has made one */
 	struct ib_ah *ah;		/* leads to the other end */
 	u8 *slots;			/* RIG_DEPTH buffers */
 	struct ib_sge sge;
@@ -44,6 +45,8 @@ void rig_exit(struct kunit *test);
 
 struct rdma_ah_attr rig_address_of(const struct rig_end *end);
 void rig_set_ah(struct rig_end *end, struct rdma_ah_attr *attr);
+/* In place of the one that it has. */
+void rig_create_qp(struct rig_end *end);
 void rig_restart_qp(struct rig_end *end, u16 pkey_index);
 int rig_set_state(struct rig_end *end, enum ib_qp_state state);
 enum ib_qp_state rig_state(struct rig_end *end);

@@ -201,6 +201,29 @@ static void overrunning_a_cq_is_a_violation(struct kunit *test)
 	RIG_AWAIT(test, test_bit(IB_EVENT_CQ_ERR, &rig->b.events));
 }
 
+static void an_srq_keeps_its_receives_when_a_qp_fails(struct kunit *test)
+{
+	struct ib_srq_init_attr attr = { .attr = { .max_wr = RIG_DEPTH, .max_sge = 1 } };
+	struct rig *rig = test->priv;
+	struct ib_recv_wr own = {};
+
+	rig->b.srq = ib_create_srq(rig->b.pd, &attr);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, rig->b.srq);
+	rig_create_qp(&rig->b);
+	rig_fill_rq(&rig->b);
+	KUNIT_EXPECT_EQ(test, -ENOMEM, rig_post_recv(&rig->b, 0, RIG_SLOT));
+	KUNIT_EXPECT_EQ(test, -EINVAL, ib_post_recv(rig->b.qp, &own, NULL));
+
+	KUNIT_ASSERT_EQ(test, 0, rig_set_state(&rig->b, IB_QPS_ERR));
+	RIG_AWAIT(test, test_bit(IB_EVENT_QP_LAST_WQE_REACHED, &rig->b.events));
+	KUNIT_EXPECT_TRUE(test, rig_is_idle(&rig->b));
+
+	rig_create_qp(&rig->b);
+	rig->a.wr.remote_qpn = rig->b.qp->qp_num;
+	rig_send_wait(&rig->a, 7);
+	KUNIT_EXPECT_EQ(test, 7, rig_receive(&rig->b));
+}
+
 static struct kunit_case vhca_strictness_cases[] = {
 	KUNIT_CASE(each_arming_gives_one_hard_interrupt),
 	KUNIT_CASE(ahs_cannot_be_modified),
@@ -213,6 +236,7 @@ static struct kunit_case vhca_strictness_cases[] = {
 	KUNIT_CASE(a_send_error_means_sqe),
 	KUNIT_CASE(bad_sends_fail),
 	KUNIT_CASE(a_short_receive_buffer_means_err),
+	KUNIT_CASE(an_srq_keeps_its_receives_when_a_qp_fails),
 	KUNIT_CASE(a_reset_removes_completions),
 	KUNIT_CASE(overrunning_a_cq_is_a_violation),
 	{}
