@@ -14,6 +14,7 @@ static const u8 udlink_abort_errors[] = {
 	[UDLINK_ABORT_KEY] = ENOKEY,
 	[UDLINK_ABORT_RANGE] = ERANGE,
 	[UDLINK_ABORT_RIGHTS] = EACCES,
+	[UDLINK_ABORT_BYTE_ORDER] = EOPNOTSUPP,
 };
 
 int udlink_wire_abort_error(u8 reason)

@@ -187,6 +187,7 @@ enum udlink_abort_reason {
 	UDLINK_ABORT_KEY,
 	UDLINK_ABORT_RANGE,
 	UDLINK_ABORT_RIGHTS,
+	UDLINK_ABORT_BYTE_ORDER,
 };
 
 /* The detail of a GRANT that answers a CANCEL. */
@@ -231,6 +232,8 @@ enum udlink_action {
 	UDLINK_ACTION_FETCH,	/* one that returns the old values */
 };
 
+#define UDLINK_WIRE_BIG_ENDIAN	(__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
 /* In a request for an access, this follows the fixed part of each EAGER and of the ANNOUNCE. */
 struct udlink_wire_terms {
 	__be64 offset;
@@ -238,7 +241,7 @@ struct udlink_wire_terms {
 	u8 action;
 	u8 op;
 	u8 type;
-	u8 reserved;
+	u8 big_endian;		/* the initiator is */
 } __packed;
 
 struct udlink_wire_grant {

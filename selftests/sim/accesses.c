@@ -11,11 +11,6 @@
 
 static const struct weather storm = { 100, 50, 200, 200 * US, 20, 50 };
 
-static struct node *plain_node(void)
-{
-	return node_create((struct node_options){});
-}
-
 static u8 *random_bytes(u64 size)
 {
 	u8 *bytes = world_alloc(size), seed = random_below(256);
@@ -161,6 +156,32 @@ static void wrong_key_range_or_right_harms_nothing(void)
 	exchange(a, b, 8);
 }
 
+/* Of an access to 8 bytes. */
+static bool claim_the_other_byte_order(struct packet *packet)
+{
+	const __be64 offset_and_size[] = { 0, cpu_to_be64(8) };
+	const struct udlink_wire_eager *eager = (void *)packet->bytes + sizeof(struct udlink_wire_header);
+	struct udlink_wire_terms *terms = (void *)(eager + 1);
+
+	if ((u8 *)(terms + 1) <= packet->bytes + packet->size &&
+	    !memcmp(terms, offset_and_size, sizeof(offset_and_size)))
+		terms->big_endian = !UDLINK_WIRE_BIG_ENDIAN;
+	return false;
+}
+
+static void atomics_from_the_other_byte_order_are_refused(void)
+{
+	struct node *a = plain_node(), *b = plain_node();
+	u64 *word = world_alloc(sizeof(*word));
+
+	node_expose(b, KEY, word, sizeof(*word), READ | WRITE);
+	exchange(a, b, 8);
+	world_run(SECOND);
+	world.intercept = claim_the_other_byte_order;
+	CHECK(access_run(addition(a, b, 0)) == -EOPNOTSUPP && !*word);
+	CHECK(!access_run(copy_of(a, b, UDLINK_ACTION_PUT, 0, 8)) && *word);
+}
+
 static void bad_memory_at_either_end_fails_only_that_access(void)
 {
 	static const u64 sizes[] = { 8, 2000, 20000, 200000 };
@@ -250,6 +271,7 @@ const struct sim_case access_cases[] = {
 	CASE(short_accesses_keep_their_order_and_long_ones_a_fence),
 	CASE(an_atomic_happens_once_however_often_it_is_sent),
 	CASE(wrong_key_range_or_right_harms_nothing),
+	CASE(atomics_from_the_other_byte_order_are_refused),
 	CASE(bad_memory_at_either_end_fails_only_that_access),
 	CASE(revoked_memory_is_not_touched_again),
 	CASE(a_get_ends_though_its_target_is_out_of_credit),

@@ -4,11 +4,6 @@
 
 #define DEEP		100000
 
-static struct node *plain_node(void)
-{
-	return node_create((struct node_options){});
-}
-
 static void ping_pong_is_one_packet_each_way_and_allocates_nothing(void)
 {
 	struct node *a = plain_node(), *b = plain_node();

@@ -4,11 +4,6 @@
 
 #define GIVING_UP	(DEAD_PEER_TIME + DEAD_PEER_TIME / 10 + SECOND)
 
-static struct node *plain_node(void)
-{
-	return node_create((struct node_options){});
-}
-
 static struct message *inject(struct node *from, struct node *to, u64 length)
 {
 	struct message *message = message_create(from, to, 1, length);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Long messages over UD, on links of 400 Gb/s with a round trip of 20 us, through a switch.
- * The nodes take no time for a packet. The benchmark reads each case's first note.
+ * The nodes take no time for a packet. The benchmark reads the numbers that begin the notes.
  */
 #include "sim.h"
 

@@ -15,15 +15,15 @@ static struct {
 	u32 kept_count;
 } script;
 
-static struct node *plain_node(void)
+static struct node *impatient_node(void)
 {
 	return node_create((struct node_options){ .timeout = SECOND });
 }
 
 static void killed_peer_fails_alone_and_stopped_peer_lives(void)
 {
-	struct node *node = plain_node(), *killed = plain_node();
-	struct node *stopped = plain_node(), *healthy = plain_node();
+	struct node *node = impatient_node(), *killed = impatient_node();
+	struct node *stopped = impatient_node(), *healthy = impatient_node();
 	struct receive *from_killed = post_tagged(node, killed, 1, 8);
 	struct receive *from_stopped = post_tagged(node, stopped, 1, 8);
 	struct receive *from_any = post_tagged(node, NULL, 2, 8);
@@ -49,7 +49,7 @@ static void killed_peer_fails_alone_and_stopped_peer_lives(void)
 
 static void dead_node_fails_after_the_timeout(void)
 {
-	struct node *node = plain_node(), *dead = plain_node();
+	struct node *node = impatient_node(), *dead = impatient_node();
 	struct receive *receive;
 
 	send_tagged(dead, node, 1, 8);
@@ -70,7 +70,7 @@ static void dead_node_fails_after_the_timeout(void)
 /* Only one side sees the partition. */
 static void peer_given_up_can_be_tried_again(void)
 {
-	struct node *a = plain_node(), *b = plain_node();
+	struct node *a = impatient_node(), *b = impatient_node();
 	struct receive *receive;
 
 	node_insert(b, a);
@@ -90,7 +90,7 @@ static void peer_given_up_can_be_tried_again(void)
 
 static void forgotten_peer_loses_its_handle_but_no_message(void)
 {
-	struct node *a = plain_node(), *b = plain_node();
+	struct node *a = impatient_node(), *b = impatient_node();
 	struct receive *receive = post_tagged(a, b, 1, 8);
 	u32 handle = node_flow(a, b)->handle;
 
@@ -105,10 +105,10 @@ static void forgotten_peer_loses_its_handle_but_no_message(void)
 
 static void departed_clients_do_not_pile_up(void)
 {
-	struct node *server = plain_node(), *client;
+	struct node *server = impatient_node(), *client;
 
 	for (u32 i = 0; i < 500; i++) {
-		client = plain_node();
+		client = impatient_node();
 		exchange(client, server, 100);
 		node_close(client);
 		world_run(SECOND);
@@ -125,7 +125,7 @@ static bool keep_copies(struct packet *packet)
 
 static void restarted_peer_ignores_old_packets(void)
 {
-	struct node *node = plain_node(), *peer = plain_node();
+	struct node *node = impatient_node(), *peer = impatient_node();
 	struct message *lost;
 
 	script.kept_count = 0;
@@ -168,7 +168,7 @@ static bool strike_one(struct packet *packet)
 
 static void open_with_mishap(u32 index, enum mishap mishap, bool both, u64 length)
 {
-	struct node *a = plain_node(), *b = plain_node();
+	struct node *a = impatient_node(), *b = impatient_node();
 
 	script.countdown = index;
 	script.mishap = mishap;
@@ -210,7 +210,7 @@ static bool drop_next_from(struct packet *packet)
 static void last_ack_is_lost_and_both_close(void)
 {
 	for (u32 first = 0; first < 3; first++) {
-		struct node *a = plain_node(), *b = plain_node();
+		struct node *a = impatient_node(), *b = impatient_node();
 
 		exchange(a, b, 8);
 		world_settle();
@@ -231,7 +231,7 @@ static void last_ack_is_lost_and_both_close(void)
 /* Some of these are only announced, and are asked for after the close. */
 static void injected_messages_outlive_their_sender(void)
 {
-	struct node *a = plain_node(), *b = node_create((struct node_options){ .budget = 1 });
+	struct node *a = impatient_node(), *b = node_create((struct node_options){ .budget = 1 });
 	struct message *message;
 
 	world.weather.loss = 100;
@@ -250,7 +250,7 @@ static void injected_messages_outlive_their_sender(void)
 
 static void close_is_bounded_when_the_peer_is_dead(void)
 {
-	struct node *a = node_create((struct node_options){}), *b = plain_node();
+	struct node *a = node_create((struct node_options){}), *b = impatient_node();
 
 	exchange(a, b, 8);
 	node_crash(b);
@@ -263,7 +263,7 @@ static void close_is_bounded_when_the_peer_is_dead(void)
 static void close_in_mid_transfer_fails_the_other_side(void)
 {
 	for (u32 sender_closes = 0; sender_closes < 2; sender_closes++) {
-		struct node *a = plain_node(), *b = plain_node();
+		struct node *a = impatient_node(), *b = impatient_node();
 		struct receive *receive = post_tagged(b, NULL, 1, SZ_32M);
 		struct message *message = send_tagged(a, b, 1, SZ_32M);
 
@@ -284,7 +284,7 @@ static bool raise_version(struct packet *packet)
 
 static void other_version_is_a_clear_error(void)
 {
-	struct node *a = plain_node(), *b = plain_node();
+	struct node *a = impatient_node(), *b = impatient_node();
 	struct udlink_wire_address address;
 	struct message *message;
 	u32 handle;

@@ -325,6 +325,12 @@ void node_cut(struct node *node, bool cut);
 /* node.c */
 struct node *node_of(struct udlink_reliable *reliable);
 struct node *node_create(struct node_options options);
+
+static inline struct node *plain_node(void)
+{
+	return node_create((struct node_options){});
+}
+
 struct udlink_transfer *node_enter(struct node *node);
 void node_leave(struct node *node);
 void node_wake(struct node *node, u64 time);

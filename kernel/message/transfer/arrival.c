@@ -174,7 +174,7 @@ static void udlink_read_terms(struct udlink_incoming *in, const struct udlink_wi
 	if (unlikely(udlink_envelope_is_request(&in->envelope)))
 		in->request->terms = (struct udlink_terms) {
 			be64_to_cpu(wire->offset), be64_to_cpu(wire->size), wire->action, wire->op,
-			wire->type,
+			wire->type, wire->big_endian != UDLINK_WIRE_BIG_ENDIAN,
 		};
 }
 

@@ -60,7 +60,7 @@ static u32 udlink_write_terms(void *wire, const struct udlink_outgoing *out)
 		return 0;
 	*(struct udlink_wire_terms *)wire = (struct udlink_wire_terms) {
 		cpu_to_be64(terms->offset), cpu_to_be64((u64)terms->size), terms->action, terms->op,
-		terms->type,
+		terms->type, UDLINK_WIRE_BIG_ENDIAN,
 	};
 	return sizeof(struct udlink_wire_terms);
 }

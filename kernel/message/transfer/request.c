@@ -42,6 +42,9 @@ static int udlink_request_locate(struct udlink_request *request)
 	    ((!writes || request->terms.action == UDLINK_ACTION_FETCH) &&
 	     !(exposed->as.rights & UDLINK_EXPOSE_READ)))
 		return -EACCES;
+	if (request->terms.foreign && request->terms.action != UDLINK_ACTION_PUT &&
+	    request->terms.action != UDLINK_ACTION_GET)
+		return -EOPNOTSUPP;
 	offset = request->terms.offset - exposed->as.origin;
 	if (offset > exposed->as.len || size > exposed->as.len - offset)
 		return -ERANGE;

@@ -47,7 +47,8 @@ struct udlink_terms {
 	u64 size:40;		/* of the target's memory */
 	u64 action:8;		/* enum udlink_action */
 	u64 op:8;
-	u64 type:8;
+	u64 type:7;
+	u64 foreign:1;		/* at the target: the initiator has the other byte order */
 };
 
 /* A send that the program waits for. The host owns it, and fills in a long one's buffer. */
