@@ -140,6 +140,11 @@ static void udlink_msg_close(struct udlink_ep *ep)
 {
 	struct udlink_msg_service *msg = udlink_msg_enter(ep);
 
+	/* The node had no memory for the ring's last entries, and any of them may be a message. */
+	if (ep->stall == -ENOMEM)
+		udlink_count_add(udlink_ep_tally(ep), UDLINK_C_MESSAGES_LOST,
+				 min(READ_ONCE(ep->rings.shared->sq_tail) - ep->rings.sq_head,
+				     ep->limits.sq_entries));
 	udlink_transfer_close(&msg->transfer, -ESHUTDOWN);
 	udlink_msg_leave(msg);
 }
