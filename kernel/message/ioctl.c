@@ -15,10 +15,10 @@ union udlink_msg_argument {
 	u64 key;
 };
 
-/* It has one step or both. The first may fault, and so runs before the lock is taken. */
+/* It has one step or both. The first needs the address space, and so runs before the lock is taken. */
 struct udlink_msg_call {
 	unsigned int cmd;
-	int (*prepare)(const union udlink_msg_argument *arg);
+	int (*prepare)(struct udlink_msg_service *msg, const union udlink_msg_argument *arg);
 	int (*run)(struct udlink_msg_service *msg, union udlink_msg_argument *arg);
 };
 
@@ -27,6 +27,14 @@ static_assert(sizeof(struct udlink_wire_address) <= sizeof(struct udlink_msg_add
 static struct udlink_wire_address *udlink_msg_wire_address(struct udlink_msg_address *address)
 {
 	return (struct udlink_wire_address *)address->bytes;
+}
+
+/* No visitor comes before the address is out, and opening holds the lock. */
+static int udlink_msg_expect_visitors(struct udlink_msg_service *msg, const union udlink_msg_argument *arg)
+{
+	if (msg->inbox)
+		udlink_known_start(&msg->memory);
+	return 0;
 }
 
 static int udlink_msg_get_address(struct udlink_msg_service *msg, union udlink_msg_argument *arg)
@@ -109,12 +117,12 @@ static int udlink_msg_populate(const struct udlink_msg_region *region, bool writ
 	return udlink_memory_populate(region->buf, region->len, writable);
 }
 
-static int udlink_msg_touch(const union udlink_msg_argument *arg)
+static int udlink_msg_touch(struct udlink_msg_service *msg, const union udlink_msg_argument *arg)
 {
 	return udlink_msg_populate(&arg->region, true);
 }
 
-static int udlink_msg_region_prepare(const union udlink_msg_argument *arg)
+static int udlink_msg_region_prepare(struct udlink_msg_service *msg, const union udlink_msg_argument *arg)
 {
 	return udlink_msg_populate(&arg->region, false);
 }
@@ -192,7 +200,7 @@ static int udlink_msg_room(struct udlink_msg_service *msg, union udlink_msg_argu
 }
 
 static const struct udlink_msg_call udlink_msg_calls[] = {
-	{ UDLINK_IOC_MSG_ADDRESS, NULL, udlink_msg_get_address },
+	{ UDLINK_IOC_MSG_ADDRESS, udlink_msg_expect_visitors, udlink_msg_get_address },
 	{ UDLINK_IOC_MSG_CONFIG, NULL, udlink_msg_configure },
 	{ UDLINK_IOC_PEER_ADD, NULL, udlink_msg_peer_add },
 	{ UDLINK_IOC_PEER_QUERY, NULL, udlink_msg_peer_query },
@@ -209,7 +217,7 @@ static const struct udlink_msg_call udlink_msg_calls[] = {
 static int udlink_msg_call_run(struct udlink_ep *ep, const struct udlink_msg_call *call,
 			       union udlink_msg_argument *arg)
 {
-	int ret = call->prepare ? call->prepare(arg) : 0;
+	int ret = call->prepare ? call->prepare(ep->service, arg) : 0;
 
 	if (ret || !call->run)
 		return ret;
@@ -242,12 +250,8 @@ static long udlink_msg_call(struct udlink_ep *ep, const struct udlink_msg_call *
 
 long udlink_msg_ioctl(struct udlink_ep *ep, unsigned int cmd, void __user *arg)
 {
-	struct udlink_msg_service *msg = ep->service;
 	unsigned int i;
 
-	/* No visitor comes before the address is out, and opening holds the lock. */
-	if (cmd == UDLINK_IOC_MSG_ADDRESS && msg->inbox)
-		udlink_known_start(&msg->memory);
 	for (i = 0; i < ARRAY_SIZE(udlink_msg_calls); i++)
 		if (UDLINK_IOCTL(udlink_msg_calls[i].cmd) == UDLINK_IOCTL(cmd))
 			return udlink_msg_call(ep, &udlink_msg_calls[i], cmd, arg);
