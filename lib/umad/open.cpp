@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <map>
 #include <utility>
 
@@ -22,6 +23,8 @@ namespace {
 // ib_umad has no window, and queues this many MADs for a reader that lags.
 constexpr uint32_t max_requests = 65536;
 constexpr uint32_t max_queued = 200000;
+// Longer than libudlink's own, since a reply comes through firmware and ib_mad's workers.
+constexpr uint32_t default_poll_us = 200;
 
 using Ports = std::map<int, std::shared_ptr<Port>>;
 
@@ -90,7 +93,8 @@ int open_endpoint(const Choice &choice, Endpoint &endpoint)
     udlink_options_init(&options, sizeof(options));
     options.device = device.c_str();
     options.flags = UDLINK_OPEN_NO_EVENTS | UDLINK_OPEN_INHERIT;
-    options.poll_us = 0;
+    if (!std::getenv("UDLINK_POLL"))
+        options.poll_us = default_poll_us;
     options.max_sends = max_requests;
     options.max_recvs = max_queued;
     if (const int error = udlink_open(UDLINK_SERVICE_MAD, &options, &opened))

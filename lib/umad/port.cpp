@@ -179,7 +179,8 @@ int Port::receive(ib_user_mad &mad, int &length)
     }
     consume();
     // An invisible completion behind it must not leave the descriptor readable.
-    peek(completion);
+    if (udlink_ready(endpoint_.get()))
+        peek(completion);
     return agent;
 }
 
