@@ -38,6 +38,7 @@ check_equal "under udlink run it is, and the others stay" "tcp udlink" \
 	"$(udlink run -- fi_info | sed -nE 's/^provider: (tcp|udlink)$/\1/p' | sort -u | xargs)"
 check_equal "udlink run leaves alone what the user has set" "ob1 @$UDLINK_BUILD/lib/libfabric:/theirs" \
 	"$(OMPI_MCA_pml=ob1 FI_PROVIDER_PATH=@/theirs udlink run -- printenv OMPI_MCA_pml FI_PROVIDER_PATH | xargs)"
+check_equal "a script gets the settings for the mpirun on its path" sm,pt2pt "$(udlink run -- printenv OMPI_MCA_osc)"
 check_equal "fi_info -e shows the settings" 5 "$(fi_info -e | grep -c '^# FI_UDLINK_')"
 check_equal "UDLINK_RAILS gives one domain" rxe0:1 "$(domains offered UDLINK_RAILS=rxe0)"
 check_fails "UDLINK_DEVICE is honoured" 'udlink.*mlx5_9' offered UDLINK_DEVICE=mlx5_9

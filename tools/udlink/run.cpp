@@ -78,6 +78,33 @@ fs::path locate(const std::string &command)
     return {};
 }
 
+// Where a program with a prefix of its own, as in conda, has its libraries.
+fs::path libdir_of(const fs::path &program)
+{
+    return program.parent_path().parent_path() / "lib";
+}
+
+bool brings(const fs::path &program, std::string_view library)
+{
+    std::error_code absent;
+    return !program.empty() && fs::exists(libdir_of(program) / library, absent);
+}
+
+bool is_mpi_launcher(const fs::path &program)
+{
+    const fs::path name = program.filename();
+    return name == "mpirun" || name == "orterun" || name == "mpiexec.hydra";
+}
+
+// An RPATH wins over LD_LIBRARY_PATH. An MPI's ranks need no libibumad, and a preloaded one
+// would choose their C++ library for them.
+void offer_drop_in(const fs::path &library, const fs::path &program)
+{
+    prepend("LD_LIBRARY_PATH", library.parent_path());
+    if (brings(program, library.filename().native()) && !is_mpi_launcher(program))
+        prepend("LD_PRELOAD", library);
+}
+
 // FI_PROVIDER_PATH replaces libfabric's own folder, so that has to be named too. A program
 // with a libfabric of its own has it under the same prefix.
 void offer_provider(const fs::path &folder, const fs::path &program)
@@ -88,10 +115,10 @@ void offer_provider(const fs::path &folder, const fs::path &program)
     const bool in_order = rest.starts_with('@');
     rest.erase(0, in_order);
     if (rest.empty()) {
-        const fs::path beside = program.parent_path().parent_path() / "lib";
         std::error_code absent;
-        const bool has_its_own = !program.empty() && fs::exists(beside / "libfabric.so.1", absent);
-        const fs::path usual = (has_its_own ? beside : UDLINK_LIBFABRIC_LIBDIR) / "libfabric";
+        const bool has_its_own = brings(program, "libfabric.so.1");
+        const fs::path usual =
+            (has_its_own ? libdir_of(program) : UDLINK_LIBFABRIC_LIBDIR) / "libfabric";
         if (usual.is_absolute() && fs::exists(usual, absent) &&
             !fs::equivalent(usual, folder, absent))
             rest = usual;
@@ -110,7 +137,8 @@ void steer_open_mpi(const fs::path &program, const RunOptions &options)
     set_default("OMPI_MCA_pml", "cm");
     set_default("OMPI_MCA_mtl", "ofi");
     // Up to 4.1.4, osc rdma crashes in a compare-and-swap within a node.
-    const bool version_4 = program.filename() == "orterun";
+    const bool version_4 =
+        (is_mpi_launcher(program) ? program : locate("mpirun")).filename() == "orterun";
     set_default("OMPI_MCA_btl", version_4 ? "self" : "self,ofi");
     set_default("OMPI_MCA_osc", version_4 ? "sm,pt2pt" : "sm,rdma");
     set_default("OMPI_MCA_osc_rdma_btls", "ofi");
@@ -163,8 +191,8 @@ void forward_in_open_mpi(const std::vector<std::string> &names, const RunOptions
 int run(const RunOptions &options)
 {
     const fs::path libdir = find_libdir();
-    prepend("LD_LIBRARY_PATH", libdir / "udlink");
     const fs::path program = locate(options.command.front());
+    offer_drop_in(libdir / drop_in, program);
     offer_provider(libdir / "libfabric", program);
     std::vector<std::string> forwarded{"FI_PROVIDER_PATH"};
     if (!options.device.empty()) {
