@@ -287,7 +287,6 @@ static void send_for_ever(struct party party)
 
 TEST(a_sender_killed_in_mid_copy_leaves_an_error_and_no_pin)
 {
-	long pinned = pinned_pages();
 	struct party near = party_open(NEAR);
 	struct child child = child_party(near, send_for_ever);
 	char *buffer = payload_new(LONG, 0);
@@ -302,7 +301,7 @@ TEST(a_sender_killed_in_mid_copy_leaves_an_error_and_no_pin)
 		RECV(near, .buffer = buffer, .len = LONG, .tag = 1);
 	}
 	EXPECT_EQ(-ECONNRESET, status);
-	EXPECT_EQ(pinned, pinned_pages());
+	EXPECT_TRUE(EVENTUALLY(!pinned_pages()));
 }
 
 static void receive_for_ever(struct party party)

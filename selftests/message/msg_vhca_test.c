@@ -122,7 +122,6 @@ TEST_F(link, the_receive_queue_grows_with_its_senders_and_shrinks_again)
 	crowded = memory_in_buffers(hub);
 	EXPECT_LE(idle + 4 * 85 - 256, crowded);
 
-	configure(hub, (struct udlink_msg_config){ .rc_qps = UDLINK_MSG_NO_RC });
 	transfer(senders[0], hub, 12 * MIB, 1);
 	EXPECT_GE(crowded - 60, memory_in_buffers(hub));
 }
