@@ -27,11 +27,11 @@ TEST(a_hinting_fault_is_no_packet_loss)
 	ASSERT_EQ(0, shell("echo 20 | tee %s/scan_*_ms >/dev/null", TUNABLES));
 	ASSERT_EQ(0, pthread_create(&thread, NULL, compute, NULL));
 
-	for (int i = 0; counter(pair.far, "page_waits") < 5; i++) {
+	for (int i = 0; counter(pair.far, "page_waits") < 20; i++) {
 		ASSERT_LT(i, 10000);
 		memset(to, 0, LEN);
 		RECV(pair.far, .buffer = to, .len = LEN, .tag = 1);
-		SEND(pair.near, .buffer = from, .len = LEN, .tag = 1);
+		SEND(pair.near, .buffer = from, .len = LEN, .tag = 1, .flags = i % 2 ? UDLINK_SQE_SYNC : 0);
 		ASSERT_EQ(0, next_recv(pair.far).status);
 		ASSERT_EQ(0, next_send(pair.near).status);
 		ASSERT_EQ(0, memcmp(from, to, LEN));

@@ -18,15 +18,14 @@ static struct udlink_freelist *udlink_stash_list(struct udlink_incoming *in, u32
 
 /*
  * A page may go away after the grant: NUMA balancing and fork() do that all the time. That
- * must not look like a lost packet, unless the acknowledgement is to say "in place".
+ * must not look like a lost packet.
  */
 int udlink_delivery_write(struct udlink_incoming *in, u64 offset, const u8 *payload, u32 size)
 {
 	int err = udlink_buffer_write(&in->receive->buffer, offset, payload, size, in->wanted);
 	struct udlink_stashed *stashed;
 
-	if (likely(err != -EAGAIN) || in->envelope.flags & UDLINK_ENVELOPE_ANSWERED ||
-	    !udlink_account_room(in->stream->peer.reliable->account))
+	if (likely(err != -EAGAIN) || !udlink_account_room(in->stream->peer.reliable->account))
 		return err;
 	stashed = udlink_freelist_get(udlink_stash_list(in, size));
 	if (!stashed)
@@ -93,8 +92,8 @@ static int udlink_delivery_pull(struct udlink_incoming *in)
 	if (err)
 		return err;
 	if (in->first_missing == in->segments) {
-		/* DATA tells the sender by its acknowledgements. A mover does not. */
-		if (in->granted)
+		/* DATA's acknowledgements tell the sender that it has come, but not that it is in place. */
+		if (in->granted && !(in->envelope.flags & UDLINK_ENVELOPE_ANSWERED))
 			in->owes_grant = false;
 		return 0;
 	}

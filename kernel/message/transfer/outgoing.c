@@ -167,13 +167,20 @@ static void udlink_outgoing_finish(struct udlink_outgoing *out, int status)
 	udlink_outgoing_free(udlink_transfer_of(out->stream), out->stream, out);
 }
 
+/* An empty grant says that its bytes are in the receive's buffer. */
+static bool udlink_outgoing_awaits_placing(const struct udlink_outgoing *out)
+{
+	return out->announced && out->wanted && out->send && out->envelope.flags & UDLINK_ENVELOPE_ANSWERED;
+}
+
 /* Finishes the send if nothing is left to do. It may be gone afterwards. */
 void udlink_outgoing_settle(struct udlink_outgoing *out)
 {
 	if (!out->ordered || out->frames || out->owes || (out->send && out->send->buffer.pieces))
 		return;
 	if (out->aborted ||
-	    (!out->await_grant && !out->await_answer && out->next_segment >= out->segments))
+	    (!out->await_grant && !out->await_answer && out->next_segment >= out->segments &&
+	     !udlink_outgoing_awaits_placing(out)))
 		udlink_outgoing_finish(out, 0);
 }
 
