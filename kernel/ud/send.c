@@ -11,6 +11,8 @@
 #define UDLINK_PACKETS_IDLE	(UDLINK_SIGNAL_EVERY + 8)
 /* Sends in a tick that make a burst. Rarer ones are all signalled. */
 #define UDLINK_BURST		16
+/* Packets in one post. */
+#define UDLINK_POST_MOST	16
 
 static void udlink_qp_count(struct udlink_qp *qp, enum udlink_counter_id id)
 {
@@ -292,16 +294,10 @@ static bool udlink_qp_may_skip_signal(const struct udlink_qp *qp)
 	       udlink_packet_of(qp->chain_last)->lease && qp->nr_posted < qp->tx_depth;
 }
 
-void udlink_qp_post(struct udlink_qp *qp)
+static __always_inline int udlink_qp_post_chain(struct udlink_qp *qp, const struct ib_send_wr *chain)
 {
-	const struct ib_send_wr *chain = qp->chain;
 	int err;
 
-	if (!udlink_qp_may_skip_signal(qp)) {
-		qp->chain_last->send_flags |= IB_SEND_SIGNALED;
-		qp->nr_unsignalled = 0;
-	}
-	qp->chain = NULL;
 	qp->refused = chain;
 	udlink_count(&qp->rail->tally, UDLINK_C_TX_POSTS);
 
@@ -309,6 +305,37 @@ void udlink_qp_post(struct udlink_qp *qp)
 	local_bh_disable();
 	err = ib_post_send(qp->ibqp, chain, &qp->refused);
 	local_bh_enable();
+	return err;
+}
+
+/* The receiver works on one piece while the driver is given the next. */
+static noinline int udlink_qp_post_in_pieces(struct udlink_qp *qp, struct ib_send_wr *rest)
+{
+	struct ib_send_wr *piece, *last;
+	int count, err;
+
+	do {
+		piece = rest;
+		for (last = piece, count = 1; last->next && count < UDLINK_POST_MOST; count++)
+			last = last->next;
+		rest = last->next;
+		last->next = NULL;
+		err = udlink_qp_post_chain(qp, piece);
+	} while (rest && !err);
+	return err;
+}
+
+void udlink_qp_post(struct udlink_qp *qp)
+{
+	struct ib_send_wr *chain = qp->chain;
+	int err;
+
+	if (!udlink_qp_may_skip_signal(qp)) {
+		qp->chain_last->send_flags |= IB_SEND_SIGNALED;
+		qp->nr_unsignalled = 0;
+	}
+	qp->chain = NULL;
+	err = chain->next ? udlink_qp_post_in_pieces(qp, chain) : udlink_qp_post_chain(qp, chain);
 	if (unlikely(err))
 		udlink_qp_post_failed(qp, qp->refused, err);
 }

@@ -24,7 +24,7 @@ namespace {
 constexpr uint32_t max_requests = 65536;
 constexpr uint32_t max_queued = 200000;
 // Longer than libudlink's own, since a reply comes through firmware and ib_mad's workers.
-constexpr uint32_t default_poll_us = 200;
+constexpr uint32_t default_poll_us = 500;
 
 using Ports = std::map<int, std::shared_ptr<Port>>;
 

@@ -53,7 +53,7 @@ TEST_F(counting, sends_are_chained_and_receives_refilled_in_batches)
 
 	send_batch(endpoint, &own, 16);
 	/* A round that the batch before left due may take the first part of this one. */
-	EXPECT_TRUE(EVENTUALLY(MOVED("tx_posts", send_batch(endpoint, &own, 48)) == 1));
+	EXPECT_TRUE(EVENTUALLY(MOVED("tx_posts", send_batch(endpoint, &own, 48)) == 3));
 	EXPECT_EQ(3, MOVED("rx_refills", send_batch(endpoint, &own, 48)));
 	MUST(udlink_set_poll(endpoint, 0));
 	EXPECT_TRUE(MOVES_SOON("cq_rearms", send_batch(endpoint, &own, 2)));
