@@ -14,7 +14,7 @@ here=$(dirname "$(readlink -f "$0")")
 
 export UDLINK_ROOT=$work/root
 root=$UDLINK_ROOT
-debs=(libudlink1 libudlink-dev udlink-dkms udlink-tools)
+debs=(libudlink1 libudlink-dev udlink-dkms udlink-providers udlink-tools)
 old=$("$src/selftests/vm/kernel" 6.1) new=$("$src/selftests/vm/kernel" 6.12) || exit
 
 # in_guest NAME FABRIC SCRIPT: run SCRIPT with NAME, and count its verdicts here.
@@ -80,6 +80,8 @@ try_packages() {
 	local files=("$build"/deb/*.deb)
 
 	check_equal "lintian has no complaint" "" "$(lintian --allow-root --fail-on warning "${files[@]}" 2>&1)"
+	check_equal "every file of libudlink1 has its soname, so a later one fits beside it" "" \
+		"$(dpkg-deb -c "$build"/deb/libudlink1_*.deb | grep -vE '^d|/libudlink\.so\.1|/libudlink1(/|$)')"
 	mkdir "$root/debs" && cp "${files[@]}" "$root/debs"
 	version=$(dpkg-deb -f "${files[0]}" Version)
 	files=("${files[@]/#*\//\/debs\/}")

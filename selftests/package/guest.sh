@@ -38,7 +38,7 @@ check "and through CMake" in_root sh -ec \
 check "modprobe -r udlink" in_root modprobe -r udlink
 
 if [[ $1 == deb ]]; then
-	check "the packages purge" in_root dpkg --purge libudlink1 libudlink-dev udlink-dkms udlink-tools
+	check "the packages purge" in_root dpkg --purge libudlink1 libudlink-dev udlink-{dkms,providers,tools}
 	check_equal "and leave nothing behind" "" "$(in_root sh -s <"$(dirname "$0")/leftovers")"
 fi
 tap_end

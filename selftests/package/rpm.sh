@@ -9,7 +9,7 @@ check "make rpm succeeds" env -u MAKEFLAGS -u LD_LIBRARY_PATH make -s -C "$UDLIN
 rpms=("$UDLINK_BUILD"/rpm/*.rpm)
 files=$(rpm -qpl "${rpms[@]}")
 
-check_equal "it writes the four packages" "libudlink-dev libudlink1 udlink-dkms udlink-tools" \
+check_equal "it writes the five packages" "libudlink-dev libudlink1 udlink-dkms udlink-providers udlink-tools" \
 	"$(rpm -qp --qf '%{NAME}\n' "${rpms[@]}" | LC_ALL=C sort | xargs)"
 check_equal "they provide libudlink, and not libibumad" "libudlink.so.1" \
 	"$(rpm -qp --provides "${rpms[@]}" | grep -oE '^lib[a-z-]*\.so[.0-9]*' | sort -u)"

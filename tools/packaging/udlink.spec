@@ -31,11 +31,19 @@ The module's source, which DKMS builds for each kernel, and the files that load
 it at boot and give the group udlink query rights.
 
 %package -n libudlink1
-Summary:        The udlink library, its libfabric provider and its drop-in libibumad
+Summary:        The udlink library
+Recommends:     udlink-providers
 
 %description -n libudlink1
-libudlink, the libfabric provider "udlink", and a libibumad in a private folder,
-which only "udlink run" selects.
+The shared library libudlink.
+
+%package providers
+Summary:        udlink's libfabric provider and drop-in libibumad
+Requires:       libudlink1%{?_isa} = %{version}-%{release}
+
+%description providers
+The libfabric provider "udlink", and a libibumad in a private folder, which only
+"udlink run" selects.
 
 %package -n libudlink-dev
 Summary:        Headers and manual for libudlink
@@ -47,7 +55,7 @@ C and C++ headers, pkg-config and CMake files, and examples.
 
 %package tools
 Summary:        The udlink command
-Requires:       libudlink1%{?_isa} = %{version}-%{release}
+Requires:       udlink-providers%{?_isa} = %{version}-%{release}
 Recommends:     udlink-dkms
 
 %description tools
@@ -102,6 +110,8 @@ dkms remove -m udlink -v %{version} --all || :
 %files -n libudlink1
 %license LICENSE
 %{_libdir}/libudlink.so.1*
+
+%files providers
 %{_libdir}/udlink
 %dir %{_libdir}/libfabric
 %{_libdir}/libfabric/libudlink-fi.so
