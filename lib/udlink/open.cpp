@@ -145,6 +145,8 @@ int open_endpoint(udlink_service service, const udlink_options *given, udlink_en
     Settings settings;
     if (const int error = read_settings(service, given, settings))
         return error;
+    if (const int error = check_module_version())
+        return error;
     std::vector<Rail> rails;
     for (const std::string_view device : settings.rails)
         if (const int error =

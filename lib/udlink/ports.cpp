@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "ports.hpp"
 
+#include <cstring>
 #include <memory>
 #include <tuple>
 
@@ -197,6 +198,19 @@ int read_counters(uint32_t index, std::vector<udlink_counter> &counters)
 }
 
 } // namespace
+
+// After an upgrade the old module stays loaded, and would refuse our calls one by one.
+int check_module_version()
+{
+    constexpr const char *oldest = "0.2.0";
+    const std::string loaded = read_line("/sys/module/udlink/version");
+    if (loaded.empty() || strverscmp(loaded.c_str(), oldest) >= 0)
+        return 0;
+    return fail(EPROTONOSUPPORT,
+                "the loaded module is udlink %s, and this library needs %s; once its users have "
+                "ended, run 'modprobe -r udlink && modprobe udlink'",
+                loaded.c_str(), oldest);
+}
 
 int choose_port(std::string_view device, uint32_t rights, Port &port)
 {

@@ -9,6 +9,8 @@
 
 namespace udlink::detail {
 
+[[nodiscard]] int check_module_version();
+
 // Finds "DEVICE[:PORT]", or any port if that is empty. One on which the caller has some of
 // the rights (UDLINK_MAY_*) is preferred.
 [[nodiscard]] int choose_port(std::string_view device, uint32_t rights, Port &port);
