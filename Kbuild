@@ -22,7 +22,7 @@ udlink-y += $(addprefix kernel/memory/, buffer.o pager.o region.o)
 udlink-$(CONFIG_MMU_NOTIFIER) += kernel/memory/known.o
 udlink-y += $(addprefix kernel/message/, complete.o ioctl.o one_sided.o rail.o \
 	service.o submit.o wire.o within.o atomic/atomic.o atomic/float.o match/match.o \
-	local/copy.o local/inbox.o)
+	local/copy.o local/inbox.o local/share.o)
 udlink-y += $(addprefix kernel/message/reliable/, ack.o pacing.o path.o peer.o \
 	receive.o reliable.o session.o timer.o transmit.o)
 udlink-y += $(addprefix kernel/message/transfer/, access.o arrival.o control.o \

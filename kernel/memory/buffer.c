@@ -222,6 +222,46 @@ long udlink_buffer_pull(struct udlink_buffer *buffer, u64 offset, struct mm_stru
 	return place.iov_len - iov_iter_count(&iter);
 }
 
+bool udlink_step_pin(struct udlink_step *step, struct mm_struct *mm, unsigned long start, bool write)
+{
+	long pinned;
+
+	/* Without that flag we could be made to take the other process's write faults. */
+	if (!IS_ENABLED(UDLINK_HAVE_FOLL_NOFAULT))
+		return false;
+	step->skip = offset_in_page(start);
+	step->count = DIV_ROUND_UP(step->skip + UDLINK_STEP_SIZE, PAGE_SIZE);
+	pinned = max(udlink_pin_present(mm, start, step->count, write, step->pages), 0L);
+	if (pinned == step->count && (!write || udlink_pages_unbacked(step->pages, pinned)))
+		return true;
+	unpin_user_pages(step->pages, pinned);
+	return false;
+}
+
+void udlink_step_copy(const struct udlink_step *to, const struct udlink_step *from)
+{
+	u32 done, part, in, out;
+	char *source, *place;
+
+	for (done = 0; done < UDLINK_STEP_SIZE; done += part) {
+		in = from->skip + done;
+		out = to->skip + done;
+		part = min_t(u32, PAGE_SIZE - max(offset_in_page(in), offset_in_page(out)),
+			     UDLINK_STEP_SIZE - done);
+		source = kmap_local_page(from->pages[in / PAGE_SIZE]);
+		place = kmap_local_page(to->pages[out / PAGE_SIZE]);
+		memcpy(place + offset_in_page(out), source + offset_in_page(in), part);
+		kunmap_local(place);
+		kunmap_local(source);
+		flush_dcache_page(to->pages[out / PAGE_SIZE]);
+	}
+}
+
+void udlink_step_unpin(struct udlink_step *step, bool written)
+{
+	unpin_user_pages_dirty_lock(step->pages, step->count, written);
+}
+
 /*
  * The pins are short ones, as for direct I/O. They use what the program leaves of its
  * memlock limit, and stay out of pinned_vm, so they never make a pin of its own fail.

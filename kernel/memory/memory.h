@@ -153,6 +153,22 @@ u64 udlink_pager_watch(struct udlink_memory *memory, u64 now);
 long __must_check udlink_buffer_pull(struct udlink_buffer *buffer, u64 offset, struct mm_struct *mm,
 				     u64 source, u64 size);
 
+/* So many bytes of any address space, pinned within one call, as for direct I/O. */
+#define UDLINK_STEP_SIZE	SZ_64K
+
+struct udlink_step {
+	u32 skip;			/* in the first page */
+	u32 count;
+	struct page *pages[UDLINK_STEP_SIZE / PAGE_SIZE + 2];
+};
+
+/* False if a page is missing. */
+bool __must_check udlink_step_pin(struct udlink_step *step, struct mm_struct *mm, unsigned long start,
+				  bool write);
+/* Never sleeps. */
+void udlink_step_copy(const struct udlink_step *to, const struct udlink_step *from);
+void udlink_step_unpin(struct udlink_step *step, bool written);
+
 /*
  * Pins present pages for one transfer by an adapter.
  * Return: 0; -ENOMEM to be asked again soon; -EFAULT if a page is missing; or

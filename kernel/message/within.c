@@ -100,6 +100,11 @@ void udlink_msg_inbox_refresh(struct udlink_msg_service *msg)
 	WRITE_ONCE(msg->inbox->pkey, pkey);
 }
 
+static void udlink_msg_nudge_owner(struct udlink_inbox *inbox)
+{
+	udlink_ep_nudge(inbox->owner);
+}
+
 int udlink_msg_inbox_open(struct udlink_msg_service *msg)
 {
 	struct udlink_ep *ep = msg->ep;
@@ -120,7 +125,7 @@ int udlink_msg_inbox_open(struct udlink_msg_service *msg)
 	};
 	msg->inbox = inbox;
 	udlink_msg_inbox_refresh(msg);
-	udlink_copier_init(&msg->copier, inbox, udlink_ep_tally(ep));
+	udlink_copier_init(&msg->copier, inbox, udlink_ep_tally(ep), udlink_msg_nudge_owner);
 	udlink_transfer_add_local(&msg->transfer, &msg->copier.mover, UDLINK_INBOX_DEPTH);
 	udlink_inbox_open(inbox);
 	return 0;

@@ -242,6 +242,104 @@ TEST(what_the_sender_has_not_touched_comes_in_packets)
 	EXPECT_EQ(1, counter(pair.far, "local_fallbacks"));
 }
 
+#define ODD	(MIB + 77)
+
+/* Until told by an empty message. Nothing may touch the buffer once its receive has completed. */
+static void receive_and_wipe(struct party party)
+{
+	char *buffer = (char *)buffer_new(ODD + 3) + 3, *zeros = calloc(1, ODD);
+	struct udlink_completion received;
+
+	memset(buffer, 0, ODD);
+	do {
+		RECV(party, .buffer = buffer, .len = ODD, .ignore = ALL_BITS);
+		received = next_recv(party);
+		REQUIRE(!received.status && pattern_matches(buffer, received.len, received.tag));
+		memset(buffer, 0, ODD);
+		sleep_ms(1);
+		REQUIRE(!memcmp(buffer, zeros, ODD));
+	} while (received.len);
+	buffer_free(buffer - 3, ODD + 3);
+}
+
+static int send_and_poll(struct party party, const void *buffer, size_t len, uint64_t tag)
+{
+	int64_t end = now_ms() + DEADLINE_MS;
+	struct udlink_completion done;
+
+	SEND(party, .data = buffer, .len = len, .tag = tag);
+	while (udlink_poll(party.endpoint, &done, 1) != 1 || done.type != UDLINK_OP_MSG_SEND)
+		REQUIRE(now_ms() < end);
+	return done.status;
+}
+
+TEST(a_sender_that_polls_copies_a_part_and_one_that_sleeps_does_not)
+{
+	struct party near = party_open(NEAR);
+	struct child child = child_party(near, receive_and_wipe);
+	char *from[] = { payload_new(ODD, 0), payload_new(ODD, 1) };
+	int64_t end = now_ms() + DEADLINE_MS;
+
+	near = party_to(near, child.address);
+	SEND(near, .buffer = from[1], .len = ODD, .tag = 1);
+	sleep_ms(QUIET_MS);
+	MUST(next_send(near).status);
+	EXPECT_EQ(0, counter(near, "local_helped_bytes"));
+
+	MUST(udlink_set_poll(near.endpoint, 50));
+	for (int i = 0; counter(near, "local_helped_bytes") < 4 * MIB; i++) {
+		ASSERT_LT(now_ms(), end);
+		ASSERT_EQ(0, send_and_poll(near, from[i % 2], ODD, i % 2));
+	}
+	MUST(send_and_poll(near, NULL, 0, 0));
+	EXPECT_TRUE(child_passed(child.pid));
+}
+
+static void wait_and_compare_long(void *buffer)
+{
+	raise(SIGSTOP);
+	REQUIRE(pattern_matches(buffer, 2 * MIB, 0));
+}
+
+/* The end of each buffer, where a sender would begin, is shared with a child and then read-only. */
+static void receive_into_guarded_ends(struct party party)
+{
+	char *buffer = mmap(NULL, 2 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *before = payload_new(2 * MIB, 0);
+	pid_t child;
+
+	for (int i = 0; i < 4; i++) {
+		pattern_fill(buffer, 2 * MIB, 0);
+		child = child_start(wait_and_compare_long, buffer);
+		wait_until_stopped(child);
+		memset(buffer, 0, MIB / 2);
+		RECV(party, .buffer = buffer, .len = 2 * MIB, .tag = 1);
+		REQUIRE(!next_recv(party).status && pattern_matches(buffer, 2 * MIB, 1));
+		MUST(kill(child, SIGCONT));
+		REQUIRE(child_passed(child));
+	}
+	pattern_fill(buffer, 2 * MIB, 0);
+	MUST(mprotect(buffer + MIB - 32 * KIB, MIB, PROT_READ));
+	RECV(party, .buffer = buffer, .len = 2 * MIB, .tag = 1);
+	REQUIRE(next_recv(party).status == -EFAULT);
+	REQUIRE(!memcmp(buffer + MIB - 32 * KIB, before + MIB - 32 * KIB, MIB));
+}
+
+TEST(a_sender_that_helps_writes_no_page_that_is_shared_or_protected)
+{
+	struct party near = party_open(NEAR);
+	struct child child = child_party(near, receive_into_guarded_ends);
+	char *from = payload_new(2 * MIB, 1);
+
+	near = party_to(near, child.address);
+	MUST(udlink_set_poll(near.endpoint, 50));
+	for (int i = 0; i < 4; i++)
+		ASSERT_EQ(0, send_and_poll(near, from, 2 * MIB, 1));
+	/* Only the receiver hears of its bad buffer. */
+	EXPECT_EQ(0, send_and_poll(near, from, 2 * MIB, 1));
+	EXPECT_TRUE(child_passed(child.pid));
+}
+
 /* Returns once the receiver has begun to copy, and perhaps finished. */
 static void await_copy(struct party party, long before)
 {

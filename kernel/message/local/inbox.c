@@ -24,6 +24,7 @@ void udlink_inbox_open(struct udlink_inbox *inbox)
 	init_llist_head(&inbox->packets);
 	init_rwsem(&inbox->reading);
 	inbox->epoch = 1;
+	spin_lock_init(&inbox->share.lock);
 
 	spin_lock(&udlink_inboxes_lock);
 	hash_add_rcu(udlink_inboxes, &inbox->node, inbox->incarnation);

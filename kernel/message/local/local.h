@@ -27,6 +27,16 @@ struct udlink_local_packet {
 	u8 data[] __aligned(8);
 };
 
+/* The part of one of the owner's messages that a receiver is copying right now. */
+struct udlink_share {
+	spinlock_t lock;
+	struct mm_struct *mm;		/* that receiver's, or NULL */
+	u64 serial;			/* tells one part from the next */
+	unsigned long from, to;
+	u32 front;			/* a hint: the receiver sees to all before this */
+	u32 back;			/* the owner has copied all from here on */
+};
+
 struct udlink_inbox {
 	/* The owner sets these before it opens the inbox, and keeps them alive. */
 	void *owner;
@@ -47,6 +57,7 @@ struct udlink_inbox {
 
 	struct rw_semaphore reading;	/* held by whoever copies from the owner's memory */
 	u64 epoch;			/* under that; offers of an earlier one are void */
+	struct udlink_share share;	/* open only under that */
 };
 
 /* inbox.c, in process context. */
@@ -70,6 +81,21 @@ bool __must_check udlink_inbox_post(struct udlink_inbox *inbox, const struct udl
 struct llist_node *udlink_inbox_take(struct udlink_inbox *inbox);
 void udlink_inbox_free_packet(struct udlink_inbox *inbox, struct udlink_local_packet *packet);
 
+/* share.c. A receiver opens its sender's share, unless another has it, and closes it in that round. */
+bool __must_check udlink_share_open(struct udlink_share *share, const struct udlink_buffer *buffer,
+				    u64 offset, u64 source, u32 size);
+/* Returns where the sender's part begins. It writes no more, and this waits only for one step. */
+u32 udlink_share_close(struct udlink_share *share);
+/* Under the owner's endpoint's lock: copies UDLINK_STEP_SIZE bytes, if it can. */
+bool udlink_share_help(struct udlink_share *share, struct mm_struct *own);
+
+/* The receiver is about to copy up to @front. Returns where the sender's part begins so far. */
+static inline u32 udlink_share_claim(struct udlink_share *share, u32 front)
+{
+	WRITE_ONCE(share->front, front);
+	return READ_ONCE(share->back);
+}
+
 /* copy.c: the mover that takes a message from its sender's memory to its receiver's. */
 
 struct udlink_copier {
@@ -77,9 +103,11 @@ struct udlink_copier {
 	struct udlink_inbox *inbox;	/* our own */
 	struct udlink_tally *tally;
 	struct list_head fetches;
+	/* Has that sender's next round look at its share, and wakes nobody. */
+	void (*nudge)(struct udlink_inbox *sender);
 };
 
 void udlink_copier_init(struct udlink_copier *copier, struct udlink_inbox *inbox,
-			struct udlink_tally *tally);
+			struct udlink_tally *tally, void (*nudge)(struct udlink_inbox *sender));
 
 #endif
