@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A UD QP's life: creation, recovery and destruction. */
 #include <linux/cgroup_rdma.h>
+#include <linux/delay.h>
 
 #include "ud/ud.h"
 
@@ -12,6 +13,8 @@
 /* Send completions that nobody waits for are collected at least this often. */
 #define UDLINK_QP_TICK_NS	(10 * NSEC_PER_MSEC)
 #define UDLINK_MAX_REFUSED_RESETS	8
+/* How long a reset waits for flushed sends. */
+#define UDLINK_FLUSH_MS			10
 
 static int udlink_qp_charge(struct udlink_qp *qp)
 {
@@ -66,15 +69,20 @@ static void udlink_qp_drain_cqs(struct udlink_qp *qp)
 }
 
 /*
- * Drivers differ in what they flush and when, so this waits for nothing: once the
- * QP is in RESET, whatever has not completed is ours again.
+ * Drivers differ in what they flush and when, so this relies on nothing: once the QP is in
+ * RESET, whatever has not completed is ours again. But only a flushed send is known not to
+ * have left, and can go again, so a signalled one is given a moment.
  */
 static int udlink_qp_reset(struct udlink_qp *qp)
 {
-	int err;
+	int err, waited;
 
 	udlink_qp_move(qp, IB_QPS_ERR, 0);
 	udlink_qp_drain_cqs(qp);
+	for (waited = 0; qp->nr_posted > qp->nr_unsignalled && waited < UDLINK_FLUSH_MS; waited++) {
+		fsleep(USEC_PER_MSEC);
+		udlink_qp_drain_cqs(qp);
+	}
 
 	err = udlink_qp_move(qp, IB_QPS_RESET, 0);
 	if (err)
