@@ -37,6 +37,15 @@ static struct managed manage(enum side side)
 	};
 }
 
+static bool has_identity(const struct managed *managed, struct identity identity)
+{
+	struct udlink_port_info info;
+
+	MUST(udlink_query_port(managed->manager, 0, &info));
+	return info.lid == identity.lid && info.sm_lid == identity.sm_lid && info.lmc == identity.lmc;
+}
+
+/* udlink hears of it through ib_core's worker, and the next test must not find the old one. */
 static void set_identity(const struct managed *managed, struct identity identity)
 {
 	struct udlink_endpoint *manager = managed->manager;
@@ -50,6 +59,7 @@ static void set_identity(const struct managed *managed, struct identity identity
 	info->speed_and_state = 0;
 	info->physical_states = 0;
 	smp_call(manager, set);
+	REQUIRE(EVENTUALLY(has_identity(managed, identity)));
 }
 
 static bool has_pkey(const struct test_port *port, int index, uint16_t pkey)
