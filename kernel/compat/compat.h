@@ -35,6 +35,9 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 /* This may fault a page in, but waits for neither a disk nor userfaultfd. */
 #ifndef UDLINK_HAVE_FOLL_NOFAULT
 #define FOLL_NOFAULT FOLL_NOWAIT
+#define UDLINK_PINS_MAY_FAULT true
+#else
+#define UDLINK_PINS_MAY_FAULT false
 #endif
 
 #ifndef UDLINK_HAVE_FOLIOS

@@ -23,7 +23,7 @@ quiet_cmd_udlink_probe = PROBE   $@
 		! $(udlink-probe-cc) $$probe 2>/dev/null || basename $$probe .c; \
 	done; \
 	grep -sow $(udlink-exports:%=-e %) $(objtree)/Module.symvers; \
-	} | tr a-z A-Z | sed 's/.*/$(pound)define UDLINK_HAVE_& 1/' > $@
+	} | tr a-z A-Z | sed 's/^/$(pound)define UDLINK_HAVE_/' > $@
 
 $(obj)/$(udlink-probed): $(udlink-probes) FORCE
 	$(call if_changed,udlink_probe)

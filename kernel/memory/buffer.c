@@ -226,8 +226,8 @@ bool udlink_step_pin(struct udlink_step *step, struct mm_struct *mm, unsigned lo
 {
 	long pinned;
 
-	/* Without that flag we could be made to take the other process's write faults. */
-	if (!IS_ENABLED(UDLINK_HAVE_FOLL_NOFAULT))
+	/* Neither process may be made to take the other's write faults. */
+	if (UDLINK_PINS_MAY_FAULT)
 		return false;
 	step->skip = offset_in_page(start);
 	step->count = DIV_ROUND_UP(step->skip + UDLINK_STEP_SIZE, PAGE_SIZE);

@@ -277,7 +277,7 @@ TEST(a_sender_that_polls_copies_a_part_and_one_that_sleeps_does_not)
 {
 	struct party near = party_open(NEAR);
 	struct child child = child_party(near, receive_and_wipe);
-	char *from[] = { payload_new(ODD, 0), payload_new(ODD, 1) };
+	void *from[] = { payload_new(ODD, 0), payload_new(ODD, 1) };
 	int64_t end = now_ms() + DEADLINE_MS;
 
 	near = party_to(near, child.address);
