@@ -10,7 +10,8 @@
 enum { UDLINK_VERSION = 1, UMAD_VERSION };
 
 #define LONGEST (VENDOR_HEADER_SIZE + (1 << 20))
-#define TIMEOUT_MS 10000
+/* ib_mad does not retry a long request that has arrived, so one timeout covers its whole reply. */
+#define TIMEOUT_MS 40000
 #define RETRIES 5
 
 struct umad {
