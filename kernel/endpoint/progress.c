@@ -430,6 +430,8 @@ void udlink_ep_rest(struct udlink_ep *ep, bool polling)
 	if (udlink_ep_arm_or_defer(ep, often) && unlikely(udlink_ep_kicked(ep))) {
 		clear_bit(UDLINK_EP_KICKED, &ep->bits);
 		udlink_ep_knock(ep);
+		/* If the kick was the timer's, it has stopped, and nothing else would arm the CQs. */
+		udlink_ep_round_by(ep, ep->polled_until);
 	}
 }
 

@@ -181,6 +181,25 @@ TEST_F(waiting, an_arrival_after_polling_still_reaches_poll)
 	}
 }
 
+/* The poll outlasts the time that the owner may stay away, so the timer fires within it. */
+TEST_F(waiting, arrivals_reach_an_owner_that_left_after_a_long_poll)
+{
+	struct raw owner = raw_open(&self->port, (struct udlink_setup){ .service = UDLINK_SERVICE_DATAGRAM });
+	struct udlink_sqe send = { .opcode = UDLINK_OP_DGRAM_SEND, .flags = UDLINK_SQE_SILENT,
+				   .len = 1024, .addr = raw_addr(&owner, &self->port) };
+	struct udlink_enter enter = { .poll_us = 1 };
+	struct udlink_cqe cqe;
+
+	for (int round = 0; round < 20; round++) {
+		for (int i = 0; i < 64; i++)
+			raw_push(&owner, &send, NULL);
+		MUST(raw_ioctl(owner.fd, UDLINK_IOC_ENTER, &enter));
+		ASSERT_EQ(0, dgram_status(self->endpoint, &send.addr, 8));
+		for (int i = 0; i < 64 + 1; i++)
+			ASSERT_TRUE(EVENTUALLY(raw_pop(&owner, &cqe, NULL)));
+	}
+}
+
 /* Neither side polls or retries, so a single lost wake-up stops the exchange. */
 TEST_F(waiting, bursts_with_no_polling_lose_no_wake_up)
 {
