@@ -20,6 +20,7 @@
 
 #define UDLINK_MAD_DEFAULT_WINDOW	128
 #define UDLINK_MAD_QUERY_WINDOW		256
+#define UDLINK_MAD_SEND_FLAGS		(UDLINK_SQE_KEEP_TID | UDLINK_SQE_AT_CLOSE)
 #define UDLINK_MAD_SEND_FIELDS		(UDLINK_F_LEN | UDLINK_F_TARGET | UDLINK_F_TIMEOUT | \
 					 UDLINK_F_RETRIES | UDLINK_F_ADDR)
 
@@ -54,6 +55,7 @@ struct udlink_long_mad {
 
 enum udlink_mad_state {
 	UDLINK_MAD_IDLE,
+	UDLINK_MAD_AT_CLOSE,		/* kept until the endpoint closes */
 	UDLINK_MAD_QUEUED,		/* behind the window */
 	UDLINK_MAD_RESOLVING,		/* shared QP, parked for its destination */
 	UDLINK_MAD_POSTED,		/* shared QP, until it comes off the done list */
@@ -61,7 +63,7 @@ enum udlink_mad_state {
 	UDLINK_MAD_LISTENING,		/* sent, and on our own timer */
 };
 
-/* A send, or an arrival on its way to the ring. op.node is in mad->queue or segmenting. */
+/* A send, or an arrival on its way to the ring. op.node is in one of mad's lists. */
 struct udlink_mad_op {
 	struct udlink_op op;
 	struct udlink_mad_agent *agent;
@@ -112,6 +114,8 @@ struct udlink_mad {
 	struct udlink_mad_agent *agents[UDLINK_MAD_MAX_AGENTS];
 
 	struct list_head queue;		/* requests behind the window */
+	struct list_head at_close;
+	u32 nr_at_close;
 	u32 window;
 	u32 in_window;
 	u32 next_tid;
@@ -232,6 +236,9 @@ long udlink_mad_ioctl_send(struct udlink_mad *mad, unsigned int cmd, void __user
 
 /* request.c */
 int __must_check udlink_mad_start(struct udlink_mad_op *op);
+/* In place of the above: keeps @op for udlink_mad_send_at_close(). */
+int __must_check udlink_mad_keep_for_close(struct udlink_mad_op *op);
+void udlink_mad_send_at_close(struct udlink_ep *ep);
 void udlink_mad_finish(struct udlink_mad_op *op, int status);
 /* Completes @op with the reply that it now holds. */
 void udlink_mad_finish_replied(struct udlink_mad_op *op);

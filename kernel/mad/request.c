@@ -65,7 +65,9 @@ static void udlink_mad_unlink(struct udlink_mad_op *op, int status)
 {
 	if (op->qp->end)
 		op->qp->end(op, status);
-	if (op->state == UDLINK_MAD_QUEUED)
+	if (op->state == UDLINK_MAD_AT_CLOSE)
+		udlink_mad_of(op)->nr_at_close--;
+	if (op->state == UDLINK_MAD_QUEUED || op->state == UDLINK_MAD_AT_CLOSE)
 		list_del(&op->op.node);
 	else if (op->state == UDLINK_MAD_RESOLVING)
 		udlink_dest_cancel(&op->wait);
@@ -109,6 +111,24 @@ int udlink_mad_start(struct udlink_mad_op *op)
 	if (err)
 		udlink_mad_unlink(op, err);
 	return err;
+}
+
+int udlink_mad_keep_for_close(struct udlink_mad_op *op)
+{
+	struct udlink_mad *mad = udlink_mad_of(op);
+
+	if (op->timeout_ms || op->rmpp)
+		return -EINVAL;
+	if (mad->nr_at_close == UDLINK_MAD_MAX_AT_CLOSE)
+		return -ENOSPC;
+
+	mad->nr_at_close++;
+	timerqueue_init(&op->timer);
+	list_add_tail(&op->agent_node, &op->agent->ops);
+	list_add_tail(&op->op.node, &mad->at_close);
+	op->state = UDLINK_MAD_AT_CLOSE;
+	/* The library waits for sends before it closes. */
+	return udlink_op_admit(&op->op, UDLINK_KIND_UNBOUND);
 }
 
 void udlink_mad_finish(struct udlink_mad_op *op, int status)
@@ -232,24 +252,37 @@ static void udlink_mad_run_timers(struct udlink_mad *mad)
 	}
 }
 
+static void udlink_mad_launch_first(struct list_head *waiting)
+{
+	struct udlink_mad_op *op = list_first_entry(waiting, typeof(*op), op.node);
+	int err;
+
+	list_del(&op->op.node);
+	op->state = UDLINK_MAD_IDLE;
+	err = udlink_mad_launch(op);
+	if (err)
+		udlink_mad_finish(op, err);
+}
+
 static void udlink_mad_fill_window(struct udlink_mad *mad)
 {
 	int budget = UDLINK_POLL_BUDGET;
 
 	while (mad->in_window < mad->window && !list_empty(&mad->queue)) {
-		struct udlink_mad_op *op = list_first_entry(&mad->queue, typeof(*op), op.node);
-		int err;
-
 		if (!budget--) {
 			udlink_ep_kick(mad->ep);
 			return;
 		}
-		list_del(&op->op.node);
-		op->state = UDLINK_MAD_IDLE;
-		err = udlink_mad_launch(op);
-		if (err)
-			udlink_mad_finish(op, err);
+		udlink_mad_launch_first(&mad->queue);
 	}
+}
+
+void udlink_mad_send_at_close(struct udlink_ep *ep)
+{
+	struct udlink_mad *mad = ep->service;
+
+	for (; mad->nr_at_close; mad->nr_at_close--)
+		udlink_mad_launch_first(&mad->at_close);
 }
 
 u64 udlink_mad_run(struct udlink_mad *mad)

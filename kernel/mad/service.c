@@ -21,6 +21,7 @@ static int udlink_mad_open(struct udlink_ep *ep, const struct udlink_setup *setu
 	mad->window = min_t(u32, UDLINK_MAD_DEFAULT_WINDOW, ep->limits.max_sends);
 	mad->next_tid = get_random_u32();
 	INIT_LIST_HEAD(&mad->queue);
+	INIT_LIST_HEAD(&mad->at_close);
 	INIT_LIST_HEAD(&mad->segmenting);
 	INIT_LIST_HEAD(&mad->assembling);
 	INIT_LIST_HEAD(&mad->assembled);
@@ -168,7 +169,7 @@ static long udlink_mad_ioctl(struct udlink_ep *ep, unsigned int cmd, void __user
 static const struct udlink_opdef udlink_mad_opdefs[] = {
 	[UDLINK_OP_MAD_SEND] = {
 		.kind = UDLINK_KIND_SEND,
-		.flags = UDLINK_SQE_KEEP_TID,
+		.flags = UDLINK_MAD_SEND_FLAGS,
 		.fields = UDLINK_MAD_SEND_FIELDS,
 		.submit = udlink_mad_submit,
 	},
@@ -200,6 +201,7 @@ const struct udlink_service_ops udlink_mad_service = {
 	.cancel = udlink_mad_cancel,
 	.release = udlink_mad_release,
 	.rail_detach = udlink_mad_rail_detach,
+	.close = udlink_mad_send_at_close,
 	.linger = udlink_mad_linger,
 	.free = udlink_mad_free,
 	.ioctl = udlink_mad_ioctl,

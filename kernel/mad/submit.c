@@ -115,7 +115,9 @@ static int udlink_mad_accept(struct udlink_mad_op *op, const struct udlink_sqe *
 	op->tid = op->packet.mad_hdr.tid;
 	if (!err && !op->response)
 		err = udlink_mad_stamp(op, sqe->flags & UDLINK_SQE_KEEP_TID);
-	return err ?: udlink_mad_start(op);
+	if (err)
+		return err;
+	return unlikely(sqe->flags & UDLINK_SQE_AT_CLOSE) ? udlink_mad_keep_for_close(op) : udlink_mad_start(op);
 }
 
 int udlink_mad_submit(struct udlink_op *base, const struct udlink_sqe *sqe, const void *slot)
@@ -147,7 +149,7 @@ static int udlink_mad_submit_staged(struct udlink_op *base, const struct udlink_
 
 static const struct udlink_opdef udlink_mad_staged_opdef = {
 	.kind = UDLINK_KIND_SEND,
-	.flags = UDLINK_SQE_KEEP_TID,
+	.flags = UDLINK_MAD_SEND_FLAGS,
 	.fields = UDLINK_MAD_SEND_FIELDS | UDLINK_F_BUF,
 	.submit = udlink_mad_submit_staged,
 };

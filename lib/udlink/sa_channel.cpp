@@ -79,18 +79,31 @@ int SaChannel::refresh() noexcept
 
 int SaChannel::send(const umad_sa_packet &request, uint64_t user_data) noexcept
 {
+    udlink_mad mad{};
+    mad.user_data = user_data;
+    mad.timeout_ms = timeout_ms;
+    mad.retries = retries;
+    return submit(request, mad);
+}
+
+int SaChannel::send_at_close(const umad_sa_packet &request, uint64_t user_data) noexcept
+{
+    udlink_mad mad{};
+    mad.user_data = user_data;
+    mad.flags = UDLINK_SQE_AT_CLOSE;
+    return submit(request, mad);
+}
+
+int SaChannel::submit(const umad_sa_packet &request, udlink_mad mad) noexcept
+{
     udlink_addr manager{};
     manager.lid = port_.sm_lid;
     manager.sl = port_.sm_sl;
 
-    udlink_mad mad{};
     mad.to = &manager;
     mad.data = &request;
     mad.len = sizeof(request);
-    mad.user_data = user_data;
     mad.agent = agent_;
-    mad.timeout_ms = timeout_ms;
-    mad.retries = retries;
     const int error = udlink_mad_send(endpoint(), &mad);
     return error ? explain_send(error) : 0;
 }

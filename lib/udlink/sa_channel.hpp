@@ -25,6 +25,8 @@ public:
     // Finds out where the manager is now, and fails if the port has none.
     [[nodiscard]] int refresh() noexcept;
     [[nodiscard]] int send(const umad_sa_packet &request, uint64_t user_data) noexcept;
+    // Has the module send it when the channel ends, be that by a kill, unless it is cancelled.
+    [[nodiscard]] int send_at_close(const umad_sa_packet &request, uint64_t user_data) noexcept;
     // 0 if a request's completion holds a reply that reports success. No record gives -ENOENT.
     [[nodiscard]] int outcome(const udlink_completion &completion) const noexcept;
 
@@ -33,6 +35,7 @@ private:
         void operator()(udlink_endpoint *endpoint) const noexcept { udlink_close(endpoint); }
     };
 
+    [[nodiscard]] int submit(const umad_sa_packet &request, udlink_mad mad) noexcept;
     [[nodiscard]] int explain_send(int error) const noexcept;
 
     std::unique_ptr<udlink_endpoint, Closer> endpoint_;

@@ -6,10 +6,13 @@
 //
 // A new or restarted manager knows no subscribers. So any port event that may mean one starts a
 // new round of requests, and a round that fails is repeated after a pause, without end.
+// Each round also leaves the module with the requests that unsubscribe, in case the process dies.
 #include <chrono>
 #include <deque>
 #include <optional>
+#include <string_view>
 #include <tuple>
+#include <vector>
 
 #include <infiniband/umad_sm.h>
 #include <poll.h>
@@ -38,7 +41,7 @@ constexpr Trap traps[] = {
 constexpr uint32_t known_events =
     UDLINK_SA_PORT_IN_SERVICE | UDLINK_SA_PORT_OUT_OF_SERVICE | UDLINK_SA_CAPABILITY_CHANGE;
 
-constexpr time_t pause_seconds = 1;
+constexpr timespec pause{.tv_sec = 1, .tv_nsec = 0}, at_once{.tv_sec = 0, .tv_nsec = 1};
 // As many as the endpoint can queue, so a reader that lags sees no report twice.
 constexpr size_t remembered_reports = 4096;
 constexpr uint32_t response_time = 18; // 4.096 us times 2 to this power: about a second
@@ -141,7 +144,9 @@ private:
     [[nodiscard]] int finish_round() noexcept;
     [[nodiscard]] bool is_of_this_round(const udlink_completion &completion) const noexcept;
     void renew() noexcept;
-    void retry_later() noexcept;
+    void call_again(timespec delay) noexcept;
+    [[nodiscard]] uint64_t reports_dropped();
+    [[nodiscard]] udlink_sa_event renewed() const noexcept;
     [[nodiscard]] std::optional<udlink_sa_event> handle(const udlink_completion &completion);
     [[nodiscard]] std::optional<udlink_sa_event> take_answer(const udlink_completion &answer);
     [[nodiscard]] std::optional<udlink_sa_event> take_report(const udlink_completion &arrival);
@@ -152,6 +157,7 @@ private:
     uint32_t wanted_ = 0;
     uint32_t unconfirmed_ = 0;
     uint32_t round_ = 0; // a request's user_data is its round, above its event
+    uint64_t drops_told_ = 0;
     std::deque<__be64> recent_tids_;
 };
 
@@ -199,8 +205,16 @@ int Subscriber::send_round(bool subscribe) noexcept
     for (const Trap &trap : traps) {
         if (!(unconfirmed_ & trap.event))
             continue;
-        const auto request = make_inform_request(trap.number, channel_.port().qpn, subscribe);
-        if (const int error = channel_.send(request, uint64_t{round_} << 32 | trap.event))
+        const auto request = [&](bool joins) {
+            return make_inform_request(trap.number, channel_.port().qpn, joins);
+        };
+        // The last round's may be addressed to another manager.
+        int error = udlink_cancel(channel_.endpoint(), trap.event, UDLINK_MORE | UDLINK_SILENT, 0);
+        if (!error && subscribe)
+            error = channel_.send_at_close(request(false), trap.event);
+        if (!error)
+            error = channel_.send(request(subscribe), uint64_t{round_} << 32 | trap.event);
+        if (error)
             return error;
     }
     return 0;
@@ -237,28 +251,43 @@ int Subscriber::finish_round() noexcept
 void Subscriber::renew() noexcept
 {
     if (send_round(true))
-        retry_later();
+        call_again(pause);
 }
 
-void Subscriber::retry_later() noexcept
+void Subscriber::call_again(timespec delay) noexcept
 {
-    const itimerspec once{.it_interval = {}, .it_value = {.tv_sec = pause_seconds, .tv_nsec = 0}};
+    const itimerspec once{.it_interval = {}, .it_value = delay};
     timerfd_settime(timer_.get(), 0, &once, nullptr);
+}
+
+uint64_t Subscriber::reports_dropped()
+{
+    std::vector<udlink_counter> counters(
+        std::max(udlink_counters(channel_.endpoint(), 0, nullptr, 0), 0));
+    udlink_counters(channel_.endpoint(), 0, counters.data(), counters.size());
+    const auto found =
+        std::ranges::find(counters, std::string_view("rx_dropped"), &udlink_counter::name);
+    return found == counters.end() ? drops_told_ : found->value;
+}
+
+udlink_sa_event Subscriber::renewed() const noexcept
+{
+    udlink_sa_event event{};
+    event.type = UDLINK_SA_RENEWED;
+    event.lid = channel_.port().sm_lid;
+    return event;
 }
 
 std::optional<udlink_sa_event> Subscriber::take_answer(const udlink_completion &answer)
 {
     if (channel_.outcome(answer)) {
-        retry_later();
+        call_again(pause);
         return std::nullopt;
     }
     unconfirmed_ &= ~static_cast<uint32_t>(answer.user_data);
     if (unconfirmed_)
         return std::nullopt;
-    udlink_sa_event event{};
-    event.type = UDLINK_SA_RENEWED;
-    event.lid = channel_.port().sm_lid;
-    return event;
+    return renewed();
 }
 
 std::optional<udlink_sa_event> Subscriber::take_report(const udlink_completion &arrival)
@@ -307,12 +336,20 @@ int Subscriber::wait(udlink_sa_event &event, int64_t timeout_us)
         int count;
         while ((count = udlink_poll(channel_.endpoint(), &completion, 1)) > 0) {
             if (const auto found = handle(completion)) {
+                // If that was the last one, nothing else would bring an event loop back.
+                if (!udlink_ready(channel_.endpoint()) && reports_dropped() != drops_told_)
+                    call_again(at_once);
                 event = *found;
                 return 1;
             }
         }
         if (count < 0)
             return fail(-count, "the subscription has ended: %s", error_text(-count));
+        // After the reports that came before the gap, since the reader then asks afresh.
+        if (const uint64_t drops = reports_dropped(); drops != std::exchange(drops_told_, drops)) {
+            event = renewed();
+            return 1;
+        }
 
         const int64_t left_us = timeout_us - (Clock::now() - start) / std::chrono::microseconds(1);
         if (timeout_us >= 0 && left_us <= 0)

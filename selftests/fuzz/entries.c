@@ -122,7 +122,7 @@ static void make_mad(const struct subject *subject, struct udlink_sqe *sqe, void
 	mad->mad_hdr.method = ONE_OF(UMAD_METHOD_GET, UMAD_METHOD_SET, METHOD_UNANSWERED,
 				     UMAD_METHOD_GET_RESP);
 	sqe->opcode = UDLINK_OP_MAD_SEND;
-	sqe->flags |= ONE_OF(0, 0, UDLINK_SQE_KEEP_TID);
+	sqe->flags |= ONE_OF(0, 0, 0, UDLINK_SQE_KEEP_TID, UDLINK_SQE_AT_CLOSE);
 	sqe->len = one_in(8) ? dice_below(UDLINK_MAD_SIZE) : UDLINK_MAD_SIZE;
 	sqe->target = dice_below(AGENTS);
 	sqe->timeout_ms = ONE_OF(0, 0, 1, 20, 20, 200, UDLINK_MAD_FOREVER);

@@ -53,6 +53,29 @@ TEST_F(pair, a_request_reaches_its_agent_and_completes_with_the_reply)
 	EXPECT_EQ(self->to.qpn ?: 1, done.peer.qpn);
 }
 
+TEST_F(pair, a_mad_for_the_close_leaves_only_then)
+{
+	struct udlink_mad last = { .flags = UDLINK_SQE_AT_CLOSE | UDLINK_CHECKED, .timeout_ms = 1 };
+	struct umad_packet packet = mad_make(TEST_CLASS, UMAD_METHOD_GET, 0);
+	struct held held;
+
+	EXPECT_EQ(-EINVAL, submit(self, &packet, last));
+	last.timeout_ms = 0;
+	for (last.user_data = 1; last.user_data <= UDLINK_MAD_MAX_AT_CLOSE; last.user_data++) {
+		pattern_fill(packet.data, sizeof(packet.data), last.user_data);
+		ASSERT_EQ(0, submit(self, &packet, last));
+	}
+	EXPECT_EQ(-ENOSPC, submit(self, &packet, last));
+	for (int number = 1; number < UDLINK_MAD_MAX_AT_CLOSE; number++)
+		ASSERT_TRUE(cancels(self, number));
+	EXPECT_TRUE(stays_quiet(self->server));
+
+	udlink_close(self->client);
+	held = hold(self);
+	EXPECT_TRUE(mad_has_pattern(&held.mad, UDLINK_MAD_MAX_AT_CLOSE));
+	EXPECT_TRUE(stays_quiet(self->server));
+}
+
 TEST_F(pair, replies_in_reverse_find_their_requests)
 {
 	struct held held[32];

@@ -283,15 +283,6 @@ void wait_until_stopped(pid_t pid)
 	REQUIRE(WIFSTOPPED(status));
 }
 
-void child_kill(pid_t pid)
-{
-	int status;
-
-	MUST(kill(pid, SIGKILL));
-	MUST(waitpid(pid, &status, 0));
-	REQUIRE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
-}
-
 long lingering(enum side side)
 {
 	struct test_port port = port_find(side);

@@ -140,7 +140,6 @@ struct child {
 /* Runs body on the far side, with a party that talks to parent. */
 struct child child_party(struct party parent, void (*body)(struct party party));
 void wait_until_stopped(pid_t pid);
-void child_kill(pid_t pid);
 
 /* The endpoints on this side's port that have outlived their files. */
 long lingering(enum side side);

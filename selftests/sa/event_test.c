@@ -77,6 +77,21 @@ TEST(two_subscribers_on_a_port_each_hear_and_can_leave)
 	EXPECT_TRUE(EVENTUALLY(subscriptions_held() == 0));
 }
 
+static void subscribe_and_stay(void *arg)
+{
+	subscribe(SERVICE_EVENTS);
+	pause();
+}
+
+TEST(a_subscriber_that_is_killed_leaves_no_record)
+{
+	pid_t child = child_start(subscribe_and_stay, NULL);
+
+	ASSERT_TRUE(EVENTUALLY(subscriptions_held() == 2));
+	child_kill(child);
+	EXPECT_TRUE(EVENTUALLY(subscriptions_held() == 0));
+}
+
 TEST(a_new_capability_is_reported)
 {
 	struct udlink_subscription *subscription = subscribe(UDLINK_SA_CAPABILITY_CHANGE);

@@ -3,6 +3,7 @@
 #include <infiniband/sa.h>
 #include <infiniband/umad_sa.h>
 #include <infiniband/umad_sm.h>
+#include <poll.h>
 #include <signal.h>
 #include <udlink_sa.h>
 
@@ -215,6 +216,29 @@ TEST_F(scripted, every_report_is_answered_but_only_a_new_and_wanted_one_is_deliv
 	}
 	EXPECT_TRUE(pattern_matches(event.gid, 16, 3));
 	EXPECT_EQ(NOTICE_GENERIC, event.notice[0]);
+}
+
+TEST_F(scripted, a_reader_that_lags_is_told_of_the_gap_after_the_last_report)
+{
+	struct udlink_endpoint *reporter = reporter_on(&self->manager);
+	struct udlink_subscription *subscription = subscribe(self);
+	struct pollfd watch = { .fd = udlink_subscription_fd(subscription), .events = POLLIN };
+	long dropped = port_counter(&self->port, "rx_dropped");
+	struct udlink_sa_event event = {};
+	uint32_t sent = 0, events = 0;
+
+	MUST(udlink_mad_window(reporter, 16384));
+	while (port_counter(&self->port, "rx_dropped") == dropped)
+		for (int i = 0; i < 64; i++)
+			report(reporter, &self->script, UMAD_SM_GID_IN_SERVICE_TRAP, ++sent);
+	udlink_close(reporter);
+
+	while (event.type != UDLINK_SA_RENEWED) {
+		ASSERT_EQ(1, poll(&watch, 1, DEADLINE_MS));
+		events += MUST(udlink_subscription_wait(subscription, &event, 0));
+	}
+	EXPECT_GT(events, 4096);
+	EXPECT_EQ(0, udlink_subscription_wait(subscription, &event, QUIET_MS * 1000));
 }
 
 TEST_F(scripted, a_report_from_another_port_is_ignored)

@@ -44,6 +44,15 @@ pid_t child_start(void (*body)(void *arg), void *arg)
 	_exit(0);
 }
 
+void child_kill(pid_t pid)
+{
+	int status;
+
+	MUST(kill(pid, SIGKILL));
+	MUST(waitpid(pid, &status, 0));
+	REQUIRE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+}
+
 bool child_passed(pid_t child)
 {
 	int status;

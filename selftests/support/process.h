@@ -15,6 +15,8 @@ __printf(1, 2) int shell(const char *format, ...);
 pid_t child_start(void (*body)(void *arg), void *arg);
 /* Waits for a child, and tells whether its body returned. */
 bool child_passed(pid_t child);
+/* Kills a child, which must not have ended by itself, and waits for it. */
+void child_kill(pid_t pid);
 /* Zeroed memory that children share. */
 void *shared_alloc(size_t size);
 

@@ -18,10 +18,16 @@
 #define UDLINK_MAD_SIZE		256
 #define UDLINK_MAD_MAX_SIZE	(64U << 20)	/* with RMPP */
 #define UDLINK_MAD_MAX_AGENTS	64
+#define UDLINK_MAD_MAX_AT_CLOSE	64
 #define UDLINK_MAD_FOREVER	0xffffffffU	/* as timeout_ms */
 
 /* Keep the low half of a request's TID, which the kernel would otherwise pick. */
 #define UDLINK_SQE_KEEP_TID	(1U << 8)
+/*
+ * Send it only when the endpoint closes, also if its process is killed. It is one
+ * segment with no timeout. Until then it can be cancelled, and is not among max_sends.
+ */
+#define UDLINK_SQE_AT_CLOSE	(1U << 18)
 
 /* The slot has the first segment only; fetch all len bytes by handle. */
 #define UDLINK_CQE_LONG		(1U << 8)

@@ -282,7 +282,7 @@ struct udlink_mad {
 	uint32_t agent;
 	uint32_t timeout_ms; /* for each try; 0: expect no reply */
 	uint32_t retries;
-	uint32_t flags; /* UDLINK_MORE, _SILENT, _CHECKED, UDLINK_SQE_KEEP_TID */
+	uint32_t flags; /* UDLINK_MORE, _SILENT, _CHECKED, UDLINK_SQE_KEEP_TID, _AT_CLOSE */
 	uint64_t reserved[2];
 };
 

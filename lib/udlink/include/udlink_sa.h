@@ -66,7 +66,8 @@ void udlink_sa_table_free(struct udlink_sa_table *table);
 #define UDLINK_SA_CAPABILITY_CHANGE (1U << 2)	/* gid, lid and capability_mask */
 /*
  * Comes unasked: the subscription is in force again after a change of manager,
- * or of this port. Events may have been missed meanwhile. lid is the manager's.
+ * or of this port, or after more than 4,096 events had waited for the reader.
+ * Events may have been missed meanwhile. lid is the manager's.
  */
 #define UDLINK_SA_RENEWED (1U << 31)
 
