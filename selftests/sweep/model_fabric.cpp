@@ -312,7 +312,7 @@ void ModelFabric::answer(ModelNode &node, uint8_t entry, Attribute attribute, Ma
     case Attribute::forwarding_table:
         for (size_t i = 0, lid = modifier * lids_per_block; i < lids_per_block; ++i, ++lid)
             data[i] = lid < node.table.size() ? node.table[lid] : no_port;
-        return;
+        return after_table_read(node);
     case Attribute::adaptive_routing_info:
         data[3] = node.adaptive;
         return;

@@ -81,6 +81,7 @@ public:
     GatherOptions options;
     bool keep_routes = false;
     std::function<uint8_t(LidPair)> service_level = [](LidPair) { return 0; };
+    std::function<void(const ModelNode &)> after_table_read = [](const ModelNode &) {};
     std::mt19937 random;
     size_t key_violations = 0;
     size_t window = 256;

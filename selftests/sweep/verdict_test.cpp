@@ -187,6 +187,29 @@ TEST_F(Routed, NamesAForwardingLoop)
                                "3 -> \"spine0\" port 2 -> and again")));
 }
 
+TEST_F(Routed, DoesNotBlameTablesThatChangeUnderIt)
+{
+    uint8_t &exit = entry("leaf1", "host5");
+    const uint8_t sound = std::exchange(exit, no_port);
+
+    model.after_table_read = [&](const ModelNode &node) {
+        if (node.description == "leaf1")
+            exit = sound;
+    };
+    Report report = verdict();
+    EXPECT_THAT(problems(report), IsEmpty());
+    EXPECT_THAT(unchecked(report), IsEmpty());
+
+    exit = no_port;
+    model.after_table_read = [&](const ModelNode &node) {
+        if (node.description == "leaf1")
+            exit = exit == no_port ? 1 : no_port;
+    };
+    report = verdict();
+    EXPECT_THAT(problems(report), IsEmpty());
+    EXPECT_THAT(unchecked(report), testing::Contains(HasSubstr("kept changing")));
+}
+
 TEST_F(Routed, DoesNotJudgeAdaptiveRoutes)
 {
     entry("leaf1", "host5") = no_port;

@@ -24,6 +24,7 @@ add_library(sweep_core STATIC
   gather/lanes.cpp
   gather/prober.cpp
   gather/scheduler.cpp
+  gather/tables.cpp
   gather/walk.cpp
   gather/wire.cpp
 

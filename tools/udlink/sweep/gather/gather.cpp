@@ -39,8 +39,8 @@ Subnet gather(Transport &transport, LocalPort local, const GatherOptions &option
         for (const auto &[end, link] : lossy)
             if (const Port *port = subnet.find_port(end); port && port->peer == link.far)
                 subnet.port(end).loss = link.loss;
-        if (options.read_routes)
-            read_lanes(inquiry);
+        if (const auto map = options.read_routes ? settle_tables(inquiry) : std::nullopt)
+            read_lanes(inquiry, *map);
         subnet.queries = queries + inquiry.scheduler.sent();
         subnet.duration = transport.now() - began;
         return std::move(subnet);

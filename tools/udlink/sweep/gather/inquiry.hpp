@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gather.hpp"
+#include "sweep/routing.hpp"
 
 #include <set>
 
@@ -65,7 +66,9 @@ struct Inquiry {
 void walk(Inquiry &inquiry, const LossyLinks &lossy);
 // Probes the links on whose way queries were lost, and adds those that drop packets.
 void test_cables(Inquiry &inquiry, LossyLinks &lossy);
+// Reads tables that look faulty again. Returns their routes, if those can be judged.
+[[nodiscard]] std::optional<RouteMap> settle_tables(Inquiry &inquiry);
 // The service levels and virtual lanes of routes that form a cycle.
-void read_lanes(Inquiry &inquiry);
+void read_lanes(Inquiry &inquiry, const RouteMap &map);
 
 } // namespace udlink::tool::sweep

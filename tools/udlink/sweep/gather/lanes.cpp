@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Routes with no cycle are safe on any lanes, so most subnets are asked nothing here.
 #include "inquiry.hpp"
-#include "sweep/routing.hpp"
 
 namespace udlink::tool::sweep {
 namespace {
@@ -36,12 +35,8 @@ void read_route(Inquiry &inquiry, const RouteMap &map, End source, Lid lid,
 
 } // namespace
 
-void read_lanes(Inquiry &inquiry)
+void read_lanes(Inquiry &inquiry, const RouteMap &map)
 {
-    if (!why_routes_are_unknown(inquiry.subnet).empty())
-        return;
-
-    const RouteMap map(inquiry.subnet);
     std::set<std::pair<Guid, Turn>> asked;
     size_t routes = 0;
 
