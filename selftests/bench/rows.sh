@@ -1,8 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash disable=SC2034,SC2154
 #
-# Reads rows/*.sh, on the host and in guests. Documentation/performance.md
-# gives the format. Row NAME's setting KEY is ${spec[NAME.KEY]}.
+# Reads rows/*.sh, on the host and in guests. Row NAME's setting KEY is ${spec[NAME.KEY]}.
+#
+# A row is a call of row() in such a file, which may also define functions for its commands.
+# A rows/*.cmake file builds programs, which can use meter.hpp. page.rows has the manual's rows.
+#
+#   title, unit        higher is better if the unit ends in /s; better=lower|higher overrides that
+#   udlink, peer:NAME  the command for one turn; there may be any number of peers
+#   target             >=N or <=N
+#   icount=yes         count instructions too, with BENCH_CLOCK=instructions; for programs that sleep
+#   icount=only        the value is a count, taken in the counting guest; see instructions.hpp
+#   bed, nodes, vm     roce, ib, or host (no module, no peer); guests; options for selftests/vm/run
+#   setup, teardown    commands before the first turn and after the last
+#   build, conda       more folders or CMake targets; a conda-forge package for build/conda/
+#   rounds, timeout    the most rounds, for a slow row; seconds for a timed turn (120)
+#
+# Commands run on every node. On node 1 a turn prints one line, of which only the value is required:
+#
+#   result value=412.5 p50=412.5 p99=903.1 ops=1200 seconds=0.5 cpu=0.61
+#
+# p50 and p99 are in microseconds. The operations took those seconds, and so much processor time.
 
 rows=()
 declare -A spec=()

@@ -1,6 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# Turns the samples of the input, and the descriptions in $rows, into bench.json.
+# Turns the samples of the input, and the descriptions in $rows, into bench.json: an array
+# with an object for each row and kernel. A field that does not apply is null.
+#
+#   name, title, kernel, unit, rounds   what was measured
+#   udlink, peer, beside                the medians, in unit, and the name of the peer compared
+#   ratio, ratio_min, ratio_max         the median and range of the rounds' ratios
+#   target, bound, met                  "at least" or "at most"; with no peer it bounds udlink itself
+#   sides                               for udlink and each peer: value, samples, p50, p99,
+#                                       cpu_us_per_op, cpu_s_per_turn and instructions_per_op
+#   error                               the sides that failed
 
 def median:
   map(numbers) | sort

@@ -7,7 +7,7 @@
  *
  * Any number of threads may submit on an endpoint at once. One thread at a
  * time reaps: udlink_poll(), udlink_wait(), udlink_peek() and udlink_mad_call().
- * A second gets -EBUSY, and any call in a forked child gets -EPERM.
+ * A second gets -EBUSY, and a forked child -EPERM, but see UDLINK_OPEN_INHERIT.
  * Only udlink_await() is a cancellation point, and the library starts no thread.
  *
  * An operation that a call accepts completes exactly once. Past the endpoint's
@@ -63,7 +63,7 @@ const char *udlink_last_error(void);
 #define UDLINK_OPEN_THREAD (1U << 0)	  /* submit through the port's progress thread */
 #define UDLINK_OPEN_QUERY_ONLY (1U << 1)  /* MADs: ask for no more than query rights */
 #define UDLINK_OPEN_FULL_RIGHTS (1U << 2) /* MADs: do not fall back to query rights */
-#define UDLINK_OPEN_NO_EVENTS (1U << 3)	  /* no port events; UDLINK_EVENT_WAKE still comes */
+#define UDLINK_OPEN_NO_EVENTS (1U << 3)	  /* of all events, only UDLINK_EVENT_WAKE comes */
 #define UDLINK_OPEN_SERIAL (1U << 4)	  /* no two calls that submit or reap overlap */
 #define UDLINK_OPEN_NO_LOCAL (1U << 5)	  /* messages: by the wire even within the node */
 #define UDLINK_OPEN_INHERIT (1U << 6)	  /* MADs: children may use it too, one call at a time */
