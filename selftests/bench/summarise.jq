@@ -66,7 +66,7 @@ def summarise($samples):
       name, title, kernel, unit, rounds,
       udlink: typical("udlink"),
       peer: typical($peer),
-      beside: ($peer | ltrimstr("peer:")),
+      beside: ($peer | if . then ltrimstr("peer:") else . end),
       ratio: ($ratios | median),
       ratio_min: ($ratios | min),
       ratio_max: ($ratios | max),

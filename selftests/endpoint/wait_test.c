@@ -184,7 +184,8 @@ TEST_F(waiting, an_arrival_after_polling_still_reaches_poll)
 /* The poll outlasts the time that the owner may stay away, so the timer fires within it. */
 TEST_F(waiting, arrivals_reach_an_owner_that_left_after_a_long_poll)
 {
-	struct raw owner = raw_open(&self->port, (struct udlink_setup){ .service = UDLINK_SERVICE_DATAGRAM });
+	const struct udlink_setup setup = { .service = UDLINK_SERVICE_DATAGRAM };
+	struct raw owner = raw_open(&self->port, setup), other = raw_open(&self->port, setup);
 	struct udlink_sqe send = { .opcode = UDLINK_OP_DGRAM_SEND, .flags = UDLINK_SQE_SILENT,
 				   .len = 1024, .addr = raw_addr(&owner, &self->port) };
 	struct udlink_enter enter = { .poll_us = 1 };
@@ -194,7 +195,8 @@ TEST_F(waiting, arrivals_reach_an_owner_that_left_after_a_long_poll)
 		for (int i = 0; i < 64; i++)
 			raw_push(&owner, &send, NULL);
 		MUST(raw_ioctl(owner.fd, UDLINK_IOC_ENTER, &enter));
-		ASSERT_EQ(0, dgram_status(self->endpoint, &send.addr, 8));
+		raw_push(&other, &send, NULL);
+		MUST(raw_enter(&other, 0, 0));
 		for (int i = 0; i < 64 + 1; i++)
 			ASSERT_TRUE(EVENTUALLY(raw_pop(&owner, &cqe, NULL)));
 	}

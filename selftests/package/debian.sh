@@ -1,57 +1,15 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# Both ways of installing, in a minimal Debian 12 that cannot see the checkout.
-#
-# The host runs apt and the compiler in that root, and loads nothing. A guest then takes it as
-# its root. There DKMS builds again from the compiler's cache, which an emulator can afford.
+# Installing the debs, upgrading to them from the first release's, and installing from source.
 # shellcheck disable=SC2317
 here=$(dirname "$(readlink -f "$0")")
 . "$here/../../tools/make/common.sh"
 . "$here/../runner/tap.sh"
 . "$here/stand_in.sh"
-. "$here/root.sh"
+. "$here/minimal.sh"
 
-export UDLINK_ROOT=$work/root
-root=$UDLINK_ROOT
 debs=(libudlink1 libudlink-dev udlink-dkms udlink-providers udlink-tools)
-old=$("$src/selftests/vm/kernel" 6.1) new=$("$src/selftests/vm/kernel" 6.12) || exit
-
-# in_guest NAME FABRIC SCRIPT: run SCRIPT with NAME, and count its verdicts here.
-in_guest() {
-	local output status=0 line
-
-	output=$(UDLINK_VM_TARGETS=selftests/vhca "$src/selftests/vm/run" --no-load --memory 2048 --timeout 3000 \
-		--fabric "$2" -- env UDLINK_ROOT="$root" "$here/$3" "$1") || status=$?
-	while IFS= read -r line; do
-		case $line in
-		'ok '*) tap_result 0 "$1: ${line#ok * }" ;;
-		'not ok '*) tap_result 1 "$1: ${line#not ok * }" ;;
-		'#'*) echo "$line" ;;
-		esac
-	done <<<"$output"
-	tap_result $status "$1: the guest ends well"
-}
-
-# The root is kept, with the compiler's cache that its tests share. Delete it to start afresh.
-make_root() {
-	local kept=$cache/minimal-root kernel
-
-	if [[ ! -e $kept/.ready ]]; then
-		rm -rf --one-file-system "$kept"
-		debootstrap --variant=minbase --include=ccache bookworm "$kept" "$(mirror)" >/dev/null || return
-		printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$kept/usr/sbin/policy-rc.d"
-		echo force-unsafe-io >"$kept/etc/dpkg/dpkg.cfg.d/unsafe-io"
-		touch "$kept/.ready"
-	fi
-	# The kernels' header packages would have brought these two.
-	cp -a "$kept" "$root" && in_root apt-get -qq update && apt_install gcc libelf1 || return
-	for kernel in "$old" "$new"; do
-		mkdir -p "$root/lib/modules"
-		cp -a "$kernel/modules" "$root/lib/modules/$(<"$kernel/release")"
-		ln -sfn "$kernel/build" "$root/lib/modules/$(<"$kernel/release")/build"
-	done
-}
 
 # dkms_build KERNEL: leave the module's path in $module.
 dkms_build() {
@@ -76,6 +34,19 @@ try_service() {
 	in_guest systemd ib service.sh
 }
 
+# It needs the repository's history.
+install_released() {
+	local tree=$build/released-debs
+
+	if [[ ! -e $tree/build/deb/libudlink1_0.1.0_amd64.deb ]]; then
+		mkdir -p "$tree" && git -C "$src" archive f8f32b790bf0 | tar -x -C "$tree" &&
+			make -s -C "$tree" deb UDLINK_BUILD="$tree/build" || return
+	fi
+	cp -r "$tree/build/deb" "$root/released" &&
+		apt_install "/released/"{libudlink1,libudlink-dev,udlink-tools}_0.1.0_amd64.deb \
+			/released/udlink-dkms_0.1.0_all.deb
+}
+
 try_packages() {
 	local files=("$build"/deb/*.deb)
 
@@ -91,6 +62,7 @@ try_packages() {
 	try_service
 	check "and purges them" in_root dpkg --purge "${debs[@]}"
 	apt_install libfabric-bin pkgconf cmake g++
+	check "0.1.0's packages install" install_released
 	in_guest deb roce guest.sh
 }
 

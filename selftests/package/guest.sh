@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# guest.sh deb|source: what a user does in $UDLINK_ROOT, once that is a running system.
+# guest.sh deb|rpm|source: what a user does in $UDLINK_ROOT, once that is a running system.
 # shellcheck disable=SC2016,SC2317
 . "$(dirname "$0")/../runner/tap.sh"
 
@@ -13,14 +13,47 @@ umad_sum() {
 	md5sum "$UDLINK_ROOT"/usr/lib/*/libibumad.so.3
 }
 
+packets() {
+	cat /sys/class/udlink/udlink0/counters/rx_packets
+}
+
+packets_exceed() {
+	(($(packets) > $1))
+}
+
+# The root has 0.1.0's packages. Its job is a server and a client that exchange messages.
+upgrade_under_a_job() {
+	local job=() said
+
+	check "0.1.0 loads" in_root modprobe udlink
+	"$(dirname "$0")/in-root" udlink serve >/tmp/served &
+	job+=($!)
+	wait_for 120 test -s /tmp/served
+	"$(dirname "$0")/in-root" udlink ping --mode msg -q -i 0.5 -W 60 -c 100000 192.0.2.1 &
+	job+=($!)
+	check "its job runs" wait_for 120 packets_exceed 10
+
+	said=$(in_root sh -c 'dpkg --install /debs/*.deb' 2>&1)
+	tap_result $? "the packages upgrade" "$said"
+	check "and say what to do" grep -q 'modprobe -r udlink && modprobe udlink' <<<"$said"
+	check "the job goes on" wait_for 120 packets_exceed $(($(packets) + 10))
+	check_fails "a new program says what to do too" 'modprobe -r' in_root udlink ping -c 1 192.0.2.1
+	check "the job is listed" grep -qw "${job[0]}" < <(in_root udlink devices)
+	kill -TERM "${job[1]}"
+	check "it has lost nothing" wait "${job[1]}"
+	kill "${job[0]}" && wait
+	check "the old module unloads" wait_for 60 in_root modprobe -r udlink
+}
+
 stock_umad=$(umad_sum)
 examples=/usr/local/share/doc/udlink/examples
 check_fails "the checkout is out of sight" 'No such file' in_root ls "$UDLINK_SRC/Kbuild"
 if [[ $1 == deb ]]; then
 	examples=/usr/share/doc/libudlink-dev/examples
-	check_fails "there is no module yet" 'not found' in_root modprobe udlink
-	check "the packages install" in_root sh -c 'dpkg --install /debs/*.deb'
+	upgrade_under_a_job
 	check_equal "the system's libibumad is untouched" "$stock_umad" "$(umad_sum)"
+elif [[ $1 == rpm ]]; then
+	examples=/usr/share/doc/udlink/examples
 fi
 
 check "modprobe udlink" in_root modprobe udlink

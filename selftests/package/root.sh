@@ -16,6 +16,16 @@ mirror() {
 	apt-get indextargets --format '$(REPO_URI)' | grep -m1 '/debian/$'
 }
 
+# debootstrap_once SUITE [PACKAGES]: make $UDLINK_ROOT unless it is there, with a compiler's cache.
+debootstrap_once() {
+	[[ ! -e $UDLINK_ROOT/.ready ]] || return 0
+	rm -rf --one-file-system "$UDLINK_ROOT"
+	debootstrap --variant=minbase --include="ccache${2:+,$2}" "$1" "$UDLINK_ROOT" "$(mirror)" >/dev/null || return
+	printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$UDLINK_ROOT/usr/sbin/policy-rc.d"
+	echo force-unsafe-io >"$UDLINK_ROOT/etc/dpkg/dpkg.cfg.d/unsafe-io"
+	touch "$UDLINK_ROOT/.ready"
+}
+
 in_root() {
 	"$here/in-root" "$@"
 }

@@ -95,7 +95,7 @@ read_manifest() {
 		name=${folder##*/}/${words[0]}
 		parse_settings "$1: ${words[0]}" "${words[@]:1}"
 		is_chosen "$name" || continue
-		for kernel in 6.12 debug 6.1; do
+		for kernel in ${only_kernel:-6.12 debug 6.1}; do
 			is_due $kernel || continue
 			suite_on $kernel
 			# A choice of tests or kernels holds across the two.

@@ -11,9 +11,9 @@ refused() {
 }
 
 check_run "--version gives one" 0 '^udlink [0-9]+\.[0-9]+\.[0-9]+$' udlink --version
-check_run "no command gives the usage" 2 'Usage: udlink' udlink
+check_run "no command gives the usage" 2 'udlink .OPTIONS' udlink
 for command in devices stat serve ping bench sweep route run; do
-	check_run "$command has help" 0 "Usage: udlink $command.*--device" udlink $command --help
+	check_run "$command has help" 0 "udlink $command .OPTIONS.*--device" udlink $command --help
 done
 
 refused 'not expected: what' what

@@ -22,6 +22,7 @@ check_equal "the drop-in has the stock symbols and the later ones, in their vers
 check_equal "those are 42" 42 "$(symbols T "$drop_in" | wc -l)"
 check_equal "it has the stock name" libibumad.so.3 \
 	"$(objdump -p "$drop_in" | awk '$1 == "SONAME" { print $2 }')"
-check_equal "the programs call every stock symbol" "$stock" \
+# They look the later ones up as they run.
+check_equal "the programs call every other stock symbol" "$(grep -vxF "$later" <<<"$stock")" \
 	"$(symbols U "${programs[@]}" | grep @IBUMAD)"
 tap_end

@@ -51,7 +51,7 @@ has_gids() {
 } 2>/dev/null
 
 roce_up() {
-	/sbin/modprobe -a crc32_generic rdma_rxe ib_uverbs ib_umad rdma_ucm &&
+	/sbin/modprobe -a crypto-crc32 rdma_rxe ib_uverbs ib_umad rdma_ucm &&
 		rdma link add rxe0 type rxe netdev eth0 &&
 		within 20 has_gids
 }

@@ -85,6 +85,8 @@ for build in /lib/modules/*/build; do
 	[ ! -e "$build/Makefile" ] || dkms install -m udlink -v %{version} -k "${kernel##*/}" ||
 		echo "udlink.ko was not built for ${kernel##*/}; see /var/lib/dkms/udlink" >&2
 done
+[ ! -e /sys/module/udlink ] ||
+	echo "When 'udlink devices' lists no process, run: modprobe -r udlink && modprobe udlink"
 
 %preun dkms
 dkms remove -m udlink -v %{version} --all || :

@@ -260,8 +260,12 @@ int vhca_link_init(struct vhca_port *port)
 	port->outgoing = kzalloc(struct_size(port->outgoing, payload, VHCA_MAX_MTU), GFP_KERNEL);
 	spin_lock_init(&port->engine_lock);
 	port->doorbell = IRQ_WORK_INIT_HARD(vhca_engine);
+#ifdef VHCA_HAVE_HRTIMER_SETUP
+	hrtimer_setup(&port->timer, vhca_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_HARD);
+#else
 	hrtimer_init(&port->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_HARD);
 	port->timer.function = vhca_timer;
+#endif
 	timerqueue_init_head(&port->delay_line);
 	return port->outgoing ? 0 : -ENOMEM;
 }

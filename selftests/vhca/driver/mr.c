@@ -133,8 +133,11 @@ static struct ib_mr *vhca_get_dma_mr(struct ib_pd *ibpd, int access)
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
-static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-				      int access, struct ib_udata *udata)
+static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
+#ifdef VHCA_HAVE_DMA_HANDLES
+				      struct ib_dmah *dmah,
+#endif
+				      struct ib_udata *udata)
 {
 	return ERR_PTR(-EOPNOTSUPP);
 }
