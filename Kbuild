@@ -18,7 +18,7 @@ udlink-y += $(addprefix kernel/node/, file.o node.o rings.o setup.o sysfs.o)
 udlink-y += $(addprefix kernel/datagram/, datagram.o multicast.o)
 udlink-y += $(addprefix kernel/mad/, agent.o assembler.o long.o own_qp.o query.o \
 	request.o segmenter.o service.o shared_qp.o submit.o rmpp/rmpp.o)
-udlink-y += $(addprefix kernel/memory/, buffer.o pager.o region.o)
+udlink-y += $(addprefix kernel/memory/, buffer.o pager.o pin.o region.o)
 udlink-$(CONFIG_MMU_NOTIFIER) += kernel/memory/known.o
 udlink-y += $(addprefix kernel/message/, complete.o ioctl.o one_sided.o rail.o \
 	service.o submit.o wire.o within.o atomic/atomic.o atomic/float.o match/match.o \

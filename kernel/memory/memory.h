@@ -147,6 +147,15 @@ struct udlink_buffer *udlink_pager_next(struct udlink_pager *pager);
 u64 udlink_pager_watch(struct udlink_memory *memory, u64 now);
 
 /*
+ * Neither faults nor waits for the address space. Returns how many pages it pinned,
+ * or -ENOMEM if it is busy.
+ */
+long __must_check udlink_pin_present(struct mm_struct *mm, unsigned long start, u32 count, bool write,
+				     struct page **pages);
+/* A visitor stays in its own address space, and writes up to a page's worth through the pages. */
+bool __must_check udlink_buffer_write_pages(struct udlink_buffer *buffer, const void *data, u32 size);
+
+/*
  * Copies some of the @size bytes at @source in @mm, which must have been offered to us.
  * Return: how many; 0 if the buffer lacks a page; -ENODATA if @mm does; or as a write.
  */
