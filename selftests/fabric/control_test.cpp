@@ -48,7 +48,7 @@ TEST(Info, OffersNothingForHintsThatItCannotMeet)
         [](fi_info &hints) { hints.tx_attr->inject_size = 4097; },
         [](fi_info &hints) { hints.tx_attr->iov_limit = 9; },
         [](fi_info &hints) { hints.tx_attr->op_flags = FI_COMMIT_COMPLETE; },
-        [](fi_info &hints) { hints.rx_attr->comp_order = FI_ORDER_STRICT; },
+        [](fi_info &hints) { hints.rx_attr->comp_order = FI_ORDER_SAS; },
         [](fi_info &hints) { hints.domain_attr->cq_data_size = 9; },
         [](fi_info &hints) { hints.domain_attr->max_ep_srx_ctx = 1; },
         [](fi_info &hints) { hints.domain_attr->name = strdup("rxe0:2"); },

@@ -64,6 +64,8 @@ try_packages() {
 	apt_install libfabric-bin pkgconf cmake g++
 	check "0.1.0's packages install" install_released
 	in_guest deb roce guest.sh
+	# What the guest changed is gone with it.
+	check "and purge" in_root dpkg --purge libudlink1 libudlink-dev udlink-{dkms,tools}
 }
 
 try_source() {
