@@ -96,12 +96,12 @@ read_manifest() {
 		parse_settings "$1: ${words[0]}" "${words[@]:1}"
 		is_chosen "$name" || continue
 		for kernel in ${only_kernel:-6.12 debug 6.1}; do
-			is_due $kernel || continue
-			suite_on $kernel
+			is_due "$kernel" || continue
+			suite_on "$kernel"
 			# A choice of tests or kernels holds across the two.
 			[[ $job_in == "$suite" || ${patterns[*]}$only_kernel$everywhere$list ]] || continue
 			for bed in ${setting[bed]//,/ }; do
-				add_job "$name" "$command" $kernel "$bed"
+				add_job "$name" "$command" "$kernel" "$bed"
 			done
 		done
 	done <"$1"
