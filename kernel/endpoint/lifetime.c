@@ -21,13 +21,11 @@
 static atomic_t udlink_last_ep_id;
 static atomic_t udlink_nr_eps;
 
-/* What was published was accepted, so no bound keeps it out. */
 static void udlink_ep_take_last(struct udlink_ep *ep)
 	__must_hold(&ep->lock)
 {
 	int tries = UDLINK_LAST_TRIES;
 
-	WRITE_ONCE(ep->account.overdraw, true);
 	for (;;) {
 		ep->stall = 0;
 		ep->ops->take(ep);
@@ -35,7 +33,6 @@ static void udlink_ep_take_last(struct udlink_ep *ep)
 			break;
 		msleep(UDLINK_LAST_RETRY_MS);
 	}
-	WRITE_ONCE(ep->account.overdraw, false);
 }
 
 static void udlink_ep_disown(struct udlink_ep *ep)
@@ -47,9 +44,12 @@ static void udlink_ep_disown(struct udlink_ep *ep)
 	ep->pending |= UDLINK_PENDING_ENDING | UDLINK_PENDING_PROGRESS;
 	ep->rings.cq_end = ep->rings.cq_tail;
 	udlink_ep_flush_backlog(ep);
+	/* What was published was accepted, so no bound keeps it out. */
+	WRITE_ONCE(ep->account.overdraw, true);
 	udlink_ep_take_last(ep);
 	if (!ep->error && ep->ops->close)
 		ep->ops->close(ep);
+	WRITE_ONCE(ep->account.overdraw, false);
 	udlink_ep_publish(ep);
 	wake_up_all(&ep->sleepers);
 

@@ -65,8 +65,11 @@ static void udlink_mad_unlink(struct udlink_mad_op *op, int status)
 {
 	if (op->qp->end)
 		op->qp->end(op, status);
-	if (op->state == UDLINK_MAD_AT_CLOSE)
+	if (op->state == UDLINK_MAD_AT_CLOSE) {
 		udlink_mad_of(op)->nr_at_close--;
+		/* Its completion counts as a send's. If those are at their bound, no more come. */
+		udlink_op_admit(&op->op, UDLINK_KIND_SEND);
+	}
 	if (op->state == UDLINK_MAD_QUEUED || op->state == UDLINK_MAD_AT_CLOSE)
 		list_del(&op->op.node);
 	else if (op->state == UDLINK_MAD_RESOLVING)

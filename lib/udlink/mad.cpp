@@ -50,7 +50,7 @@ int send(udlink_endpoint &endpoint, const udlink_mad &mad) noexcept
 {
     if (!mad.to || !mad.data || mad.retries > UINT16_MAX || mad.reserved[0] || mad.reserved[1])
         return -EINVAL;
-    if (!mad.timeout_ms)
+    if (!mad.timeout_ms && !(mad.flags & UDLINK_SQE_AT_CLOSE))
         endpoint.lingers.store(true, std::memory_order_relaxed);
 
     const auto describe = [&](udlink_sqe &entry) {

@@ -7,12 +7,12 @@
 // A new or restarted manager knows no subscribers. So any port event that may mean one starts a
 // new round of requests, and a round that fails is repeated after a pause, without end.
 // Each round also leaves the module with the requests that unsubscribe, in case the process dies.
+#include <array>
 #include <chrono>
 #include <deque>
 #include <optional>
 #include <string_view>
 #include <tuple>
-#include <vector>
 
 #include <infiniband/umad_sm.h>
 #include <poll.h>
@@ -145,7 +145,7 @@ private:
     [[nodiscard]] bool is_of_this_round(const udlink_completion &completion) const noexcept;
     void renew() noexcept;
     void call_again(timespec delay) noexcept;
-    [[nodiscard]] uint64_t reports_dropped();
+    [[nodiscard]] uint64_t reports_dropped() const noexcept;
     [[nodiscard]] udlink_sa_event renewed() const noexcept;
     [[nodiscard]] std::optional<udlink_sa_event> handle(const udlink_completion &completion);
     [[nodiscard]] std::optional<udlink_sa_event> take_answer(const udlink_completion &answer);
@@ -260,10 +260,9 @@ void Subscriber::call_again(timespec delay) noexcept
     timerfd_settime(timer_.get(), 0, &once, nullptr);
 }
 
-uint64_t Subscriber::reports_dropped()
+uint64_t Subscriber::reports_dropped() const noexcept
 {
-    std::vector<udlink_counter> counters(
-        std::max(udlink_counters(channel_.endpoint(), 0, nullptr, 0), 0));
+    std::array<udlink_counter, 256> counters{};
     udlink_counters(channel_.endpoint(), 0, counters.data(), counters.size());
     const auto found =
         std::ranges::find(counters, std::string_view("rx_dropped"), &udlink_counter::name);
@@ -346,7 +345,9 @@ int Subscriber::wait(udlink_sa_event &event, int64_t timeout_us)
         if (count < 0)
             return fail(-count, "the subscription has ended: %s", error_text(-count));
         // After the reports that came before the gap, since the reader then asks afresh.
-        if (const uint64_t drops = reports_dropped(); drops != std::exchange(drops_told_, drops)) {
+        // A round that is under way will end in the same event.
+        const uint64_t drops = reports_dropped();
+        if (drops != std::exchange(drops_told_, drops) && !unconfirmed_) {
             event = renewed();
             return 1;
         }
