@@ -210,6 +210,13 @@ TEST_F(Routed, DoesNotBlameTablesThatChangeUnderIt)
     EXPECT_THAT(unchecked(report), testing::Contains(HasSubstr("kept changing")));
 }
 
+TEST_F(Routed, DoesNotBlameATableThatGrowsUnderIt)
+{
+    model["leaf0"].switch_info = {{IB_SW_LINEAR_FDB_TOP_F, 2}};
+    model.after_table_read = [&](const ModelNode &) { model["leaf0"].switch_info.clear(); };
+    EXPECT_THAT(problems(verdict()), IsEmpty());
+}
+
 TEST_F(Routed, DoesNotJudgeAdaptiveRoutes)
 {
     entry("leaf1", "host5") = no_port;

@@ -38,13 +38,28 @@ void reread_from(Inquiry &inquiry, Node &node, size_t block, bool &changed)
                 });
 }
 
+void reread(Inquiry &inquiry, Node &node, bool &changed)
+{
+    inquiry.ask(inquiry.agent_of({node.guid, 0}), Attribute::switch_info, 0,
+                [&](const Answer &answer) {
+                    if (!answer.mad)
+                        return;
+                    const size_t size = decode_switch_info(*answer.mad).table_size;
+
+                    changed |= size != node.forwarding.size();
+                    node.forwarding.resize(size, no_port);
+                    for (size_t block = 0; block < inquiry.options.limits.node_window; ++block)
+                        reread_from(inquiry, node, block, changed);
+                });
+}
+
 bool tables_have_changed(Inquiry &inquiry)
 {
     bool changed = false;
 
     for (auto &[guid, node] : inquiry.subnet.nodes)
-        for (size_t block = 0; block < inquiry.options.limits.node_window; ++block)
-            reread_from(inquiry, node, block, changed);
+        if (!node.forwarding.empty())
+            reread(inquiry, node, changed);
     inquiry.finish();
     return changed;
 }
@@ -57,8 +72,8 @@ std::optional<RouteMap> settle_tables(Inquiry &inquiry)
 
     if (!why_routes_are_unknown(subnet).empty())
         return std::nullopt;
-    for (unsigned i = 0; i < most_rereadings; ++i)
-        if (RouteMap map(subnet); looks_sound(map) || !tables_have_changed(inquiry))
+    for (unsigned left = most_rereadings + 1; left--;)
+        if (RouteMap map(subnet); looks_sound(map) || (left && !tables_have_changed(inquiry)))
             return map;
 
     for (auto &[guid, node] : subnet.nodes)
