@@ -57,7 +57,7 @@ static struct udlink_quirks udlink_quirks_of(const struct ib_device *ibdev)
 	case RDMA_DRIVER_BNXT_RE:
 		/* A reset succeeds, but then completions name the wrong requests. */
 		return (struct udlink_quirks) { .keeps_mtu = true, .cannot_reset = true };
-	case RDMA_DRIVER_IRDMA:
+	case RDMA_DRIVER_I40IW:		/* irdma has the same number */
 		/* A reset leaves the QP in ERR, and flushes still come after it. */
 		return (struct udlink_quirks) { .keeps_mtu = true, .cannot_reset = true, .needs_fence = true };
 	case RDMA_DRIVER_UNKNOWN:
