@@ -25,7 +25,7 @@ check_fails "a kernel warning fails the run" "the kernel warned: .*bed_fault" \
 check_fails "a module that does not unload fails the run" "udlink did not unload" \
 	vm -- sh -c 'echo 0 >/sys/fs/cgroup/cgroup.procs; exec 3<>/dev/infiniband/udlink0; sleep 1000 &'
 
-check_fails "an unknown kernel is refused" "choose 6.1, 6.12, debug or" vm --kernel 5.0 -- true
+check_fails "an unknown kernel is refused" "choose 6.1, 6.12, debug or native" vm --kernel 5.0 -- true
 check_fails "a bad number is refused" "--nodes takes a number" vm --nodes two -- true
 check_fails "a missing command is refused" "no command" vm --nodes 2
 tap_end

@@ -40,7 +40,7 @@ upgrade_under_a_job() {
 	check_fails "a new program says what to do too" 'modprobe -r' in_root udlink ping -c 1 192.0.2.1
 	check "the job is listed" grep -qw "${job[0]}" < <(in_root udlink devices)
 	kill -TERM "${job[1]}"
-	check "it has lost nothing" wait "${job[1]}"
+	check "its client ends well" wait "${job[1]}"
 	kill "${job[0]}" && wait
 	check "the old module unloads" wait_for 60 in_root modprobe -r udlink
 }
