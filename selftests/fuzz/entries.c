@@ -60,7 +60,7 @@ struct udlink_agent_attr agent_of(unsigned int number)
 	case PLAIN_AGENT:
 		return agent_attr(TEST_CLASS, 0);
 	case RMPP_AGENT:
-		return agent_attr(TEST_RMPP_CLASS, UDLINK_AGENT_RMPP);
+		return agent_attr(TEST_RMPP_CLASS, UDLINK_AGENT_RMPP | ONE_OF(0, UDLINK_AGENT_ALT_QP));
 	case ALTERNATE_AGENT:
 		return agent_attr(TEST_CLASS, UDLINK_AGENT_ALT_QP);
 	default:
@@ -71,6 +71,15 @@ struct udlink_agent_attr agent_of(unsigned int number)
 			.oui = TEST_OUI,
 		};
 	}
+}
+
+struct udlink_addr any_group(void)
+{
+	struct udlink_addr group = addr_of_ip(one_in(2) ? "239.1.2.0" : "ff0e::1:0");
+
+	group.gid[sizeof(group.gid) - 1] = dice_below(4);
+	group.qpn = UDLINK_MULTICAST_QPN;
+	return group;
 }
 
 static struct udlink_addr destination(const struct subject *subject)
@@ -84,7 +93,7 @@ static void make_datagram(const struct subject *subject, struct udlink_sqe *sqe)
 {
 	sqe->opcode = UDLINK_OP_DGRAM_SEND;
 	sqe->len = ONE_OF(0, 1, 64, 256, 1000, UDLINK_MAX_MTU);
-	sqe->addr = destination(subject);
+	sqe->addr = one_in(8) ? any_group() : destination(subject);
 }
 
 static void make_query(struct udlink_sqe *sqe, struct umad_smp *mad)

@@ -81,6 +81,8 @@ uint64_t arena_bad_pointer(void);
 struct udlink_msg_region arena_region(void);
 struct udlink_exposure arena_exposure(void);
 struct udlink_agent_attr agent_of(unsigned int number);
+/* One of a few multicast groups, as a destination. */
+struct udlink_addr any_group(void);
 /* Fills in an entry that a sound program might submit. */
 void entry_make(const struct subject *subject, struct entry *entry);
 void entry_spoil(struct entry *entry);

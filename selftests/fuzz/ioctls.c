@@ -27,6 +27,7 @@ struct call {
 		struct udlink_port_info port;
 		struct udlink_enter enter;
 		struct udlink_get_counters counters;
+		struct udlink_join_args join;
 		struct udlink_agent_attr agent;
 		struct udlink_sqe sqe;
 		struct udlink_mad_fetch_args fetch;
@@ -47,10 +48,12 @@ static unsigned long any_request(enum udlink_service service)
 		service = service_of(dice_any());
 	if (one_in(400))
 		return UDLINK_IOC_SHUTDOWN;
-	if (service == UDLINK_SERVICE_DATAGRAM || one_in(4))
+	if (one_in(service == UDLINK_SERVICE_DATAGRAM ? 2 : 4))
 		return ONE_OF(UDLINK_IOC_QUERY_PORT, UDLINK_IOC_ENTER, UDLINK_IOC_ENTER,
 			      UDLINK_IOC_WAKE, UDLINK_IOC_GET_COUNTERS, UDLINK_IOC_SETUP,
-			      UDLINK_IOC_RESET_QPS);
+			      UDLINK_IOC_RESET_QPS, UDLINK_IOC_POLL);
+	if (service == UDLINK_SERVICE_DATAGRAM)
+		return ONE_OF(UDLINK_IOC_GROUP_JOIN, UDLINK_IOC_GROUP_LEAVE);
 	if (service == UDLINK_SERVICE_MAD)
 		return ONE_OF(UDLINK_IOC_AGENT_REGISTER, UDLINK_IOC_AGENT_UNREGISTER,
 			      UDLINK_IOC_MAD_WINDOW, UDLINK_IOC_MAD_SEND, UDLINK_IOC_MAD_SEND,
@@ -78,6 +81,7 @@ static void make_call(const struct subject *subject, const struct subject *other
 	call->request = any_request(subject->service);
 	switch (call->request) {
 	case UDLINK_IOC_ENTER:
+		call->enter.flags = ONE_OF(0, UDLINK_ENTER_RESUMABLE);
 		call->enter.min_complete = dice_below(3);
 		call->enter.poll_us = ONE_OF(0, 50);
 		call->enter.timeout_ns = one_in(32) ? -1 : 100000;
@@ -86,6 +90,11 @@ static void make_call(const struct subject *subject, const struct subject *other
 		call->counters.count = dice_below(100);
 		call->counters.counters = arena_pointer(100 * sizeof(struct udlink_counter));
 		call->counters.rail = ONE_OF(0, UDLINK_ALL_RAILS);
+		break;
+	case UDLINK_IOC_GROUP_JOIN:
+		call->join.group = any_group();
+		call->join.group.qpn = 0;
+		call->join.flags = ONE_OF(0, 0, UDLINK_GROUP_SEND_ONLY);
 		break;
 	case UDLINK_IOC_AGENT_REGISTER:
 		call->agent = agent_of(dice_below(AGENTS));
@@ -124,6 +133,7 @@ static void make_call(const struct subject *subject, const struct subject *other
 	case UDLINK_IOC_PEER_REMOVE:
 		call->number = one_in(4) ? subject->peer : dice_below(8);
 		break;
+	case UDLINK_IOC_GROUP_LEAVE:
 	case UDLINK_IOC_AGENT_UNREGISTER:
 	case UDLINK_IOC_MAD_WINDOW:
 	case UDLINK_IOC_REGION_REMOVE:
@@ -158,6 +168,8 @@ static int spoil_and_call(int fd, struct call *call)
 		mutate(call->bytes, _IOC_SIZE(call->request));
 	if (one_in(32))
 		argument = (void *)ONE_OF(0, UINT64_MAX, arena_bad_pointer());
+	else if (call->request == UDLINK_IOC_POLL)
+		argument = (void *)ONE_OF(0, UDLINK_POLL_AGAIN);
 
 	result = raw_ioctl(fd, call->request, argument);
 	if (result < -LAST_ERRNO)

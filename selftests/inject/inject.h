@@ -43,7 +43,9 @@ struct scenario {
 	void (*run)(void);
 	/* It starts and ends with udlink unloaded. */
 	bool loads;
-	/* It needs RC, and only the RC channels' own calls fail. */
+	/* It runs on soft-RoCE alone. */
+	bool roce;
+	/* Only the RC channels' own calls fail. */
 	bool rc;
 };
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * inject [-s STRIDE] [-o SCENARIO] slab|page|usercopy|verbs...
+ * inject [-s STRIDE] [-o SCENARIO,...] slab|page|usercopy|verbs...
  *
  * With a stride it fails only every STRIDE-th chance. INJECT_VERBOSE=1 logs the
  * stack of each fault. Lost memory is for kmemleak to find when the guest ends.
@@ -144,6 +144,14 @@ static unsigned int sweep(unsigned int stride)
 	return faults;
 }
 
+static bool is_listed(const char *list, const char *name)
+{
+	size_t len = strcspn(list, ",");
+
+	return (len == strlen(name) && !strncmp(list, name, len)) ||
+	       (list[len] && is_listed(list + len + 1, name));
+}
+
 int main(int argc, char **argv)
 {
 	unsigned int stride = 1, faults;
@@ -167,8 +175,8 @@ int main(int argc, char **argv)
 		run.injector = injector_find(argv[i]);
 		faults = 0;
 		for (run.scenario = scenarios; run.scenario->name; run.scenario++)
-			if ((!only || !strcmp(only, run.scenario->name)) &&
-			    !(run.scenario->rc && fabric_is_ib()))
+			if ((!only || is_listed(only, run.scenario->name)) &&
+			    !(run.scenario->roce && fabric_is_ib()))
 				faults += sweep(stride);
 		ksft_test_result(faults, "%u %s faults do no harm\n", faults, argv[i]);
 	}

@@ -5,26 +5,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "inject.h"
+#include "messages.h"
+#include "pair.h"
 
 /* More than a ring holds, and than a batch of receive buffers. */
 #define BURST		20
 #define DATAGRAM_LEN	300
 #define RMPP_LEN	700
 #define MAD_TIMEOUT_MS	500
-#define RENDEZVOUS_LEN	40000
-/* A message this long waits for an RC channel to open. */
-#define CHANNEL_LEN	(4 << 20)
-#define CHECKED_LEN	4096
-
-/* Both are on one port, so that one adapter sees every call. */
-static struct udlink_endpoint *near, *far;
-/* Keeps the stragglers of one try apart from the next. */
-static uint32_t serial;
 
 static int try_load(void)
 {
@@ -51,18 +42,6 @@ static int try_load(void)
 static void load_and_unload(void)
 {
 	PERSIST(try_load());
-}
-
-static int try_open(enum udlink_service service, uint32_t flags, struct udlink_endpoint **endpoint)
-{
-	struct udlink_options options = options_for(&port);
-
-	options.flags = flags | UDLINK_OPEN_NO_EVENTS;
-	options.poll_us = 0;
-	options.sq_entries = 4;
-	options.cq_entries = 4;
-	options.rx_depth = UDLINK_MIN_RX_DEPTH;
-	return udlink_open(service, &options, endpoint);
 }
 
 static void open_and_close(enum udlink_service service, uint32_t flags)
@@ -96,45 +75,11 @@ static void open_and_register(void)
 	udlink_close(near);
 }
 
-static void open_pair(enum udlink_service service)
-{
-	PERSIST(try_open(service, 0, &near));
-	PERSIST(try_open(service, 0, &far));
-}
-
-static bool completes_within(struct udlink_endpoint *endpoint, struct udlink_completion *completion,
-			     long ms)
-{
-	return PERSIST(udlink_wait(endpoint, completion, 1, ms * 1000));
-}
-
-static struct udlink_completion await(struct udlink_endpoint *endpoint, uint32_t type)
-{
-	struct udlink_completion completion;
-
-	REQUIRE(completes_within(endpoint, &completion, DEADLINE_MS) && completion.type == type);
-	return completion;
-}
-
-/* Whatever near began has completed, so anything more would be a second completion. */
-static void check_nothing_more(void)
-{
-	struct udlink_completion stray;
-
-	REQUIRE(!completes_within(near, &stray, 0));
-}
-
-static void close_pair(void)
-{
-	udlink_close(near);
-	udlink_close(far);
-}
-
 static struct udlink_addr far_addr;
 
 static void prepare_datagrams(void)
 {
-	open_pair(UDLINK_SERVICE_DATAGRAM);
+	open_pair(UDLINK_SERVICE_DATAGRAM, 0);
 	far_addr = endpoint_addr(far, &port);
 }
 
@@ -179,16 +124,29 @@ static void exchange_datagrams(void)
 	close_pair();
 }
 
-enum agent { SHARED, ALTERNATE, RMPP, AGENTS };
+/* One group is left by a call, and the other by the close. */
+static void join_groups(void)
+{
+	struct udlink_addr group;
+
+	PERSIST(udlink_group_leave(near, PERSIST(udlink_group_join(near, "ff0e::1:2", 0, NULL))));
+	PERSIST(udlink_group_join(near, "239.1.2.3", UDLINK_GROUP_SEND_ONLY, &group));
+	PERSIST(udlink_dgram_send(near, &group, "", 1, 0, 0) ?: await(near, UDLINK_OP_DGRAM_SEND).status);
+	close_pair();
+}
+
+enum agent { SHARED, ALTERNATE, RMPP, ALTERNATE_RMPP, AGENTS };
 
 static void prepare_mads(void)
 {
-	static const uint32_t flags[AGENTS] = { 0, UDLINK_AGENT_ALT_QP, UDLINK_AGENT_RMPP };
+	static const uint32_t flags[AGENTS] = {
+		0, UDLINK_AGENT_ALT_QP, UDLINK_AGENT_RMPP, UDLINK_AGENT_ALT_QP | UDLINK_AGENT_RMPP,
+	};
 
-	open_pair(UDLINK_SERVICE_MAD);
+	open_pair(UDLINK_SERVICE_MAD, 0);
 	for (enum agent agent = 0; agent < AGENTS; agent++) {
 		struct udlink_agent_attr asks = { .flags = flags[agent] };
-		struct udlink_agent_attr serves = agent_attr(agent == RMPP ? TEST_RMPP_CLASS : TEST_CLASS,
+		struct udlink_agent_attr serves = agent_attr(agent >= RMPP ? TEST_RMPP_CLASS : TEST_CLASS,
 							     flags[agent]);
 
 		PERSIST(udlink_agent_register(near, &asks));
@@ -228,9 +186,9 @@ static bool request_is_answered(enum agent agent)
 	struct umad_packet brief = mad_make(TEST_CLASS, UMAD_METHOD_GET, ++serial);
 	void *lengthy = mad_make_long(UMAD_METHOD_GET, serial, RMPP_LEN);
 	struct udlink_mad mad = {
-		.to = agent == ALTERNATE ? &far_addr : &port.addr,
-		.data = agent == RMPP ? lengthy : &brief,
-		.len = agent == RMPP ? RMPP_LEN : sizeof(brief),
+		.to = agent == ALTERNATE || agent == ALTERNATE_RMPP ? &far_addr : &port.addr,
+		.data = agent >= RMPP ? lengthy : &brief,
+		.len = agent >= RMPP ? RMPP_LEN : sizeof(brief),
 		.user_data = serial,
 		.agent = agent,
 		.timeout_ms = MAD_TIMEOUT_MS,
@@ -248,14 +206,14 @@ static bool request_is_answered(enum agent agent)
 		return false;
 
 	REQUIRE(PERSIST(udlink_mad_fetch(near, &done, reply, sizeof(reply))) == mad.len);
-	REQUIRE(agent == RMPP ? mad_long_has_pattern(reply, serial, RMPP_LEN) :
+	REQUIRE(agent >= RMPP ? mad_long_has_pattern(reply, serial, RMPP_LEN) :
 			       mad_has_pattern(reply, serial));
 	return true;
 }
 
 static void exchange_mads(void)
 {
-	for (enum agent agent = 0; agent < AGENTS; agent++)
+	for (enum agent agent = SHARED; agent <= RMPP; agent++)
 		REQUIRE(EVENTUALLY(request_is_answered(agent)));
 	check_nothing_more();
 	/* Closing has to take one back from each QP. On far it would first wait for them. */
@@ -265,102 +223,19 @@ static void exchange_mads(void)
 	close_pair();
 }
 
-static void prepare_messages(void)
+static void exchange_on_own_qps(void)
 {
-	open_pair(UDLINK_SERVICE_MESSAGE);
-}
+	struct umad_packet last = mad_make(TEST_CLASS, METHOD_UNANSWERED + 1, 0);
 
-static int send_whole(const struct udlink_msg *send)
-{
-	PERSIST(udlink_msg_send(near, send));
-	return await(near, UDLINK_OP_MSG_SEND).status;
-}
-
-/* Nothing has been sent, so a completion is a refusal. */
-static int post_early(const struct udlink_msg *recv)
-{
-	struct udlink_completion refusal;
-
-	PERSIST(udlink_msg_recv(far, recv));
-	return completes_within(far, &refusal, 0) ? refusal.status : 0;
-}
-
-/* The receive buffer has no pages yet, unless it is registered. */
-static int try_transfer(struct udlink_msg send, bool expected, bool registered)
-{
-	struct udlink_msg recv = { .len = send.len, .tag = ++serial, .peer = UDLINK_PEER_ANY };
-	static char payload[RENDEZVOUS_LEN];
-	struct udlink_completion done;
-
-	pattern_fill(payload, send.len, serial);
-	send.buffer = payload;
-	send.tag = serial;
-	recv.buffer = mmap(NULL, recv.len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			   -1, 0);
-	REQUIRE(recv.buffer != MAP_FAILED);
-	if (registered)
-		recv.region = PERSIST(udlink_region_add(far, recv.buffer, recv.len));
-
-	if (expected)
-		PERSIST(post_early(&recv));
-	PERSIST(send_whole(&send));
-	if (!expected)
-		PERSIST(udlink_msg_recv(far, &recv));
-	done = await(far, UDLINK_OP_MSG_RECV);
-
-	REQUIRE(done.tag == serial);
-	REQUIRE(done.status || (done.len == send.len && !memcmp(recv.buffer, payload, send.len)));
-	MUST(munmap(recv.buffer, recv.len));
-	return done.status;
-}
-
-static void exchange_messages(void)
-{
-	static const size_t eager_lengths[] = { 48, 1000, 12000 };
-	struct udlink_msg send = { .flags = UDLINK_SQE_ACKED };
-	struct udlink_msg_address address;
-
-	PERSIST(udlink_msg_local_address(far, &address));
-	send.peer = PERSIST(udlink_peer_add(near, &address));
-
-	send.len = RENDEZVOUS_LEN;
-	PERSIST(try_transfer(send, true, false));
-	PERSIST(try_transfer(send, true, true));
-	for (size_t i = 0; i < sizeof(eager_lengths) / sizeof(eager_lengths[0]); i++) {
-		send.len = eager_lengths[i];
-		PERSIST(try_transfer(send, false, false));
-		PERSIST(try_transfer(send, true, false));
-	}
+	REQUIRE(EVENTUALLY(request_is_answered(ALTERNATE_RMPP)));
 	check_nothing_more();
-	close_pair();
-}
-
-static void prepare_channel(void)
-{
-	struct udlink_msg_config config = { .rc_qps = 1 };
-
-	open_pair(UDLINK_SERVICE_MESSAGE);
-	PERSIST(udlink_msg_configure(near, &config, sizeof(config)));
-	PERSIST(udlink_msg_configure(far, &config, sizeof(config)));
-}
-
-/* Whatever becomes of the channel, the message starts to arrive. Its rest would take too long. */
-static void open_channel(void)
-{
-	static char payload[CHANNEL_LEN], landing[CHANNEL_LEN];
-	struct udlink_msg recv = { .buffer = landing, .len = CHANNEL_LEN, .peer = UDLINK_PEER_ANY };
-	struct udlink_msg send = { .buffer = payload, .len = CHANNEL_LEN };
-	struct udlink_msg_address address;
-
-	/* RC takes only pages that are present. */
-	if (!payload[CHANNEL_LEN - 1])
-		memset(payload, 1, CHANNEL_LEN);
-	pattern_fill(payload, CHECKED_LEN, ++serial);
-	PERSIST(udlink_msg_local_address(far, &address));
-	send.peer = PERSIST(udlink_peer_add(near, &address));
-	PERSIST(udlink_msg_recv(far, &recv));
-	PERSIST(udlink_msg_send(near, &send));
-	REQUIRE(EVENTUALLY(pattern_matches(landing, CHECKED_LEN, serial)));
+	PERSIST(udlink_mad_send(near, &(struct udlink_mad) {
+		.to = &far_addr,
+		.data = &last,
+		.len = sizeof(last),
+		.agent = ALTERNATE,
+		.flags = UDLINK_SQE_AT_CLOSE,
+	}));
 	close_pair();
 }
 
@@ -369,9 +244,14 @@ const struct scenario scenarios[] = {
 	{ .name = "open-message", .run = open_message },
 	{ .name = "register", .run = open_and_register },
 	{ .name = "datagrams", .prepare = prepare_datagrams, .run = exchange_datagrams },
+	{ .name = "groups", .prepare = prepare_datagrams, .run = join_groups, .roce = true },
 	{ .name = "mads", .prepare = prepare_mads, .run = exchange_mads },
+	{ .name = "own-qps", .prepare = prepare_mads, .run = exchange_on_own_qps },
 	{ .name = "messages", .prepare = prepare_messages, .run = exchange_messages },
-	{ .name = "rc", .prepare = prepare_channel, .run = open_channel, .rc = true },
+	{ .name = "local", .prepare = prepare_local, .run = exchange_messages },
+	{ .name = "accesses", .prepare = prepare_messages, .run = access_window },
+	{ .name = "linger", .prepare = prepare_messages, .run = send_and_close },
+	{ .name = "rc", .prepare = prepare_channel, .run = open_channel, .roce = true, .rc = true },
 	{ .name = "load", .run = load_and_unload, .loads = true },
 	{}
 };

@@ -76,6 +76,21 @@ TEST_F(pair, a_mad_for_the_close_leaves_only_then)
 	EXPECT_TRUE(stays_quiet(self->server));
 }
 
+TEST_F(pair, a_mad_for_the_close_takes_no_sends_place)
+{
+	struct udlink_mad last = { .flags = UDLINK_SQE_AT_CLOSE | UDLINK_CHECKED };
+	struct umad_packet packet = mad_make(TEST_CLASS, UMAD_METHOD_GET, 0);
+	struct udlink_options options = options_for(&self->near);
+
+	options.max_sends = 1;
+	self->client = endpoint_open_with(UDLINK_SERVICE_MAD, &options);
+	self->agent = agent_client(self->client, variant->client_flags);
+	ASSERT_EQ(0, submit(self, &packet, last));
+	ask(self, 0);
+	answer(self, hold(self));
+	mad_reap(self->client, 1, 0);
+}
+
 TEST_F(pair, replies_in_reverse_find_their_requests)
 {
 	struct held held[32];

@@ -19,6 +19,17 @@ struct datagram {
 
 #define HEADER_SIZE offsetof(struct datagram, pattern)
 
+static struct udlink_addr group;
+
+/* On InfiniBand a join needs a subnet manager, and none runs here. */
+static int opened(struct worker *worker)
+{
+	const char *name = random() % 2 ? "239.1.2.3" : "ff0e::1:2";
+	int number = fabric_is_ib() ? 0 : udlink_group_join(worker->endpoint, name, 0, &group);
+
+	return number < 0 ? number : 0;
+}
+
 static void submit(struct worker *worker, bool ending)
 {
 	struct udlink_addr to = partner_addr(worker, AF_INET);
@@ -30,7 +41,7 @@ static void submit(struct worker *worker, bool ending)
 	if (ending || !to.qpn)
 		return;
 	if (!fabric_is_ib())
-		to = addr_variant(to, random() % FLOW_LABELS);
+		to = !(random() % 8) ? group : addr_variant(to, random() % FLOW_LABELS);
 	else
 		to.sl = random() % 16;
 
@@ -64,6 +75,7 @@ static void arrived(struct worker *worker, const struct udlink_completion *arriv
 const struct service datagram_service = {
 	.id = UDLINK_SERVICE_DATAGRAM,
 	.flows = 1 << DATAGRAMS,
+	.opened = opened,
 	.arrived = arrived,
 	.submit = submit,
 };

@@ -18,6 +18,7 @@ static const struct {
 	{ SHARED_MADS, TEST_CLASS, 0 },
 	{ ALTERNATE_MADS, TEST_CLASS, UDLINK_AGENT_ALT_QP },
 	{ RMPP_MADS, TEST_RMPP_CLASS, UDLINK_AGENT_RMPP },
+	{ ALTERNATE_RMPP_MADS, TEST_RMPP_CLASS, UDLINK_AGENT_ALT_QP | UDLINK_AGENT_RMPP },
 };
 
 /* On RoCE the two share a QP1, so each serves a class version of its own. */
@@ -26,10 +27,26 @@ static uint8_t version_of(unsigned int worker)
 	return 1 + worker % 2;
 }
 
+/* It is sent at whatever moment the endpoint ends, by a close, a kill or its device's removal. */
+static int leave_for_close(struct worker *worker, unsigned int agent)
+{
+	struct umad_packet last = mad_make(TEST_CLASS, METHOD_UNANSWERED + 1, 0);
+	struct udlink_addr to = partner_addr(worker, AF_INET6);
+
+	to.qpn = 1;
+	return udlink_mad_send(worker->endpoint, &(struct udlink_mad) {
+		.to = &to,
+		.data = &last,
+		.len = sizeof(last),
+		.agent = agent,
+		.flags = UDLINK_SQE_AT_CLOSE | UDLINK_SILENT,
+	});
+}
+
 static int opened(struct worker *worker)
 {
-	for (unsigned int agent = 0; agent < COUNT(agents); agent++) {
-		struct udlink_agent_attr attr = agent_attr(agents[agent].mgmt_class, agents[agent].flags);
+	for (unsigned int i = 0; i < COUNT(agents); i++) {
+		struct udlink_agent_attr attr = agent_attr(agents[i].mgmt_class, agents[i].flags);
 		int agent;
 
 		attr.class_version = version_of(worker->index);
@@ -37,7 +54,7 @@ static int opened(struct worker *worker)
 		if (agent < 0)
 			return agent;
 	}
-	return 0;
+	return partner_of(worker)->qpn ? leave_for_close(worker, random() % 2) : 0;
 }
 
 static uint32_t seed_of(const struct worker *worker, const struct operation *operation)
@@ -51,12 +68,12 @@ static int request(struct worker *worker, struct operation *operation)
 	uint32_t seed = seed_of(worker, operation);
 	struct umad_packet brief = mad_make(TEST_CLASS, UMAD_METHOD_GET, seed);
 	struct udlink_addr to = partner_addr(worker, AF_INET6);
-	bool rmpp = agents[agent].flow == RMPP_MADS;
+	bool rmpp = agents[agent].flags & UDLINK_AGENT_RMPP;
 	struct umad_hdr *mad = rmpp ? &mad_make_long(UMAD_METHOD_GET, seed, RMPP_LEN)->mad_hdr :
 				      &brief.mad_hdr;
 	int result;
 
-	if (agents[agent].flow != ALTERNATE_MADS)
+	if (!(agents[agent].flags & UDLINK_AGENT_ALT_QP))
 		to.qpn = 1;
 	mad->class_version = version_of(worker->index ^ 1);
 	operation->detail = agent;
@@ -108,7 +125,7 @@ static void completed(struct worker *worker, const struct operation *operation,
 	if (completion->status || header->status)
 		return;
 	len = udlink_mad_fetch(worker->endpoint, completion, reply, sizeof(reply));
-	if (flow == RMPP_MADS)
+	if (agents[operation->detail].flags & UDLINK_AGENT_RMPP)
 		REQUIRE(len == RMPP_LEN && mad_long_has_pattern(reply, seed, RMPP_LEN));
 	else
 		REQUIRE(len == UDLINK_MAD_SIZE && mad_has_pattern(reply, seed));
@@ -117,7 +134,7 @@ static void completed(struct worker *worker, const struct operation *operation,
 
 const struct service mad_service = {
 	.id = UDLINK_SERVICE_MAD,
-	.flows = 1 << SHARED_MADS | 1 << ALTERNATE_MADS | 1 << RMPP_MADS,
+	.flows = 1 << SHARED_MADS | 1 << ALTERNATE_MADS | 1 << RMPP_MADS | 1 << ALTERNATE_RMPP_MADS,
 	.errors = { -ETIMEDOUT, -ECANCELED },
 	.opened = opened,
 	.arrived = arrived,

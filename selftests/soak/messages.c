@@ -11,8 +11,8 @@
 #include "soak.h"
 
 #define RECEIVES	(WINDOW / 2)
-#define LONGEST		100000
-#define PEER_TIMEOUT_MS	(5000 * board->slowness)
+/* Enough of these open an RC channel. */
+#define LONGEST		600000
 
 struct receive {
 	bool done;

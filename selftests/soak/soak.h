@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Each service has two worker processes, one on each side, that talk to each
- * other. A worker opens one endpoint after another and accounts for every
- * operation on it, while the supervisor disturbs the node.
+ * Each service, and the one-sided accesses, have two worker processes, one on each
+ * side, that talk to each other. A worker opens one endpoint after another and
+ * accounts for every operation on it, while the supervisor disturbs the node.
  */
 #ifndef SOAK_SOAK_H
 #define SOAK_SOAK_H
@@ -11,13 +11,16 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-#define SERVICES	3
+#define SERVICES	4
 #define WORKERS		(2 * SERVICES)
 /* Operations that a worker keeps under way. */
 #define WINDOW		16
+#define PEER_TIMEOUT_MS	(5000 * board->slowness)
 
 /* The kinds of traffic. Each must get through again after every disturbance. */
-enum flow { DATAGRAMS, SHARED_MADS, ALTERNATE_MADS, RMPP_MADS, MESSAGES, FLOWS };
+enum flow {
+	DATAGRAMS, SHARED_MADS, ALTERNATE_MADS, RMPP_MADS, ALTERNATE_RMPP_MADS, MESSAGES, ACCESSES, FLOWS
+};
 
 /* What became of an operation that was accepted. */
 enum fate {
@@ -32,6 +35,7 @@ struct whereabouts {
 	uint32_t qpn;
 	uint16_t lid;
 	struct udlink_msg_address address;
+	uint64_t key;	/* of its exposure */
 };
 
 /* Shared by all the processes. */
@@ -44,9 +48,10 @@ struct board {
 	_Atomic bool fork_misbehaved;
 	/* Numbers endpoints and streams, so that none is taken for an earlier one. */
 	_Atomic uint32_t names;
-	_Atomic long endpoints, forks, submitted, fates[FATES];
+	_Atomic long forks, submitted, fates[FATES];
 	struct {
 		struct whereabouts whereabouts;
+		_Atomic long endpoints;
 		/* Its name, which is below those of its streams; 0 from just before it closes. */
 		_Atomic uint32_t open_endpoint;
 		/* The name of the stream of its last send that failed. */
@@ -90,7 +95,7 @@ struct service {
 	void (*submit)(struct worker *worker, bool ending);
 };
 
-extern const struct service datagram_service, mad_service, message_service;
+extern const struct service datagram_service, mad_service, message_service, access_service;
 
 /* A worker's whole life, in a process of its own. The argument is its index. */
 void worker_main(void *index);

@@ -16,7 +16,7 @@
 const struct service *service_of(unsigned int worker)
 {
 	static const struct service *const services[SERVICES] = {
-		&datagram_service, &mad_service, &message_service,
+		&datagram_service, &mad_service, &message_service, &access_service,
 	};
 
 	return services[worker / 2];
@@ -189,7 +189,7 @@ static void use_endpoint(struct worker *worker)
 	} while (!ending || worker->under_way);
 }
 
-/* Endpoints differ in how they wait, and some have rings that overflow. */
+/* Endpoints differ in how they wait and whether they stay within the node. Some rings overflow. */
 static int try_open(struct worker *worker)
 {
 	struct udlink_options options;
@@ -197,6 +197,8 @@ static int try_open(struct worker *worker)
 	udlink_options_init(&options, sizeof(options));
 	options.device = !fabric_is_ib() ? "rxe0" : worker->index % 2 ? "vhca1" : "vhca0";
 	options.flags = random() % 4 ? 0 : UDLINK_OPEN_THREAD;
+	if (worker->service->id == UDLINK_SERVICE_MESSAGE && random() % 2)
+		options.flags |= UDLINK_OPEN_NO_LOCAL;
 	options.poll_us = random() % 2 ? 0 : 50;
 	options.sq_entries = 2 * WINDOW;
 	options.cq_entries = random() % 2 ? 4 : 4 * WINDOW;
@@ -222,7 +224,7 @@ void worker_main(void *index)
 			board->workers[worker.index].last_error = error;
 			sleep_ms(100);
 		} else {
-			board->endpoints++;
+			board->workers[worker.index].endpoints++;
 			board->workers[worker.index].open_endpoint = worker.name;
 			use_endpoint(&worker);
 			board->workers[worker.index].open_endpoint = 0;
