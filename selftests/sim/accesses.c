@@ -267,7 +267,31 @@ static void short_puts_outlive_their_sender_and_a_stopped_target_hears_of_all(vo
 	CHECK(b->target.written_told == 500);
 }
 
+/* Each refuses the other's messages, which fill its window, and has a reply to withdraw. */
+static void both_ends_may_close_while_they_reply(void)
+{
+	for (u64 delay = 0; delay < 200 * US; delay += 5 * US) {
+		struct node *ends[] = { plain_node(), plain_node() };
+
+		exchange(ends[0], ends[1], 8);
+		exchange(ends[1], ends[0], 8);
+		for (u32 i = 0; i < 2; i++) {
+			node_expose(ends[i], KEY, world_alloc(SZ_1M), SZ_1M, READ);
+			start_surely(copy_of(ends[!i], ends[i], UDLINK_ACTION_GET, 0, SZ_1M));
+		}
+		world_run(delay);
+		for (u32 i = 0; i < 200; i++)
+			send_tagged(ends[i % 2], ends[!(i % 2)], 1, 4000);
+		world_run(20 * US);
+		node_close(ends[0]);
+		node_close(ends[1]);
+		RUN_UNTIL(!ends[0]->running && !ends[1]->running, SECOND);
+		world_end();
+	}
+}
+
 const struct sim_case access_cases[] = {
+	CASE(both_ends_may_close_while_they_reply),
 	CASE(short_accesses_keep_their_order_and_long_ones_a_fence),
 	CASE(an_atomic_happens_once_however_often_it_is_sent),
 	CASE(wrong_key_range_or_right_harms_nothing),

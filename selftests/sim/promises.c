@@ -131,6 +131,31 @@ static bool drop_long(struct packet *packet)
 	return true;
 }
 
+static struct packet *held;
+
+static bool hold_one_long(struct packet *packet)
+{
+	if (held || packet->size < 2000)
+		return false;
+	held = packet;
+	return true;
+}
+
+/* The part that came has used the credit, and the close forgets that part. */
+static void late_segment_is_not_malformed_at_a_closing_receiver(void)
+{
+	struct node *a = plain_node(), *b = node_create((struct node_options){ .budget = 1 });
+
+	exchange(a, b, 8);
+	world.intercept = hold_one_long;
+	send_tagged(a, b, 1, 16000);
+	RUN_UNTIL(b->transfer.kept_bytes, MS);
+	node_close(b);
+	packet_arrive(held);
+	world_run(SECOND);
+	CHECK(b->stats[UDLINK_C_RX_REFUSED] && !b->stats[UDLINK_C_RX_MALFORMED]);
+}
+
 static void acked_send_waits_for_those_before_it(void)
 {
 	for (u32 crash = 0; crash < 2; crash++) {
@@ -417,6 +442,7 @@ const struct sim_case promise_cases[] = {
 	CASE(long_sends_that_a_close_ends_fail_their_receives),
 	CASE(lingering_endpoint_takes_no_more),
 	CASE(both_ends_may_close_with_sends_under_way),
+	CASE(late_segment_is_not_malformed_at_a_closing_receiver),
 	CASE(drain_waits_for_earlier_sends_alone),
 	CASE(acked_send_waits_for_those_before_it),
 	CASE(ten_minutes_of_outage_cost_only_time),

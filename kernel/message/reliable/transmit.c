@@ -147,6 +147,17 @@ static __always_inline void udlink_builder_number(struct udlink_builder *builder
 	}
 }
 
+/* Only progress probes a path that is not live, and traffic is its reason to. */
+static struct udlink_path *udlink_transmit_choose(struct udlink_peer *peer)
+{
+	struct udlink_path *path;
+
+	udlink_for_each_path(path, peer)
+		if (!path->live && path->probe_at == UDLINK_NEVER)
+			udlink_peer_wake(peer);
+	return udlink_pacing_choose(peer, false);
+}
+
 void *udlink_transmit_begin(struct udlink_peer *peer, struct udlink_frame *frame)
 {
 	struct udlink_reliable *reliable = peer->reliable;
@@ -158,7 +169,7 @@ void *udlink_transmit_begin(struct udlink_peer *peer, struct udlink_frame *frame
 		     (peer->streaming && udlink_frame_small(peer, frame->size))))
 		return NULL;
 	if (peer->path_count > 1)
-		path = udlink_pacing_choose(peer, false);
+		path = udlink_transmit_choose(peer);
 	if (unlikely(!path || !udlink_path_has_room(path) ||
 		     !udlink_builder_open(&builder, peer, path)))
 		return NULL;

@@ -299,12 +299,17 @@ static int udlink_emit_granted(struct udlink_stream *stream)
 	return 0;
 }
 
-/* It waits for our answers, so that the peer fails no send that we have taken. */
+/*
+ * It waits for our answers, so that the peer fails no send that we have taken. A peer that
+ * is closing too refuses our messages for good, so a reply cannot wait behind their frames.
+ */
 static void udlink_emit_shut(struct udlink_stream *stream)
 {
 	u64 last = stream->tx_serial;
 	struct udlink_outgoing *out;
 
+	while (stream->answers && !udlink_emit_granted(stream))
+		cond_resched();
 	if (stream->answers || !stream->peer.sends)
 		return;
 	list_for_each_entry(out, &stream->waiting, node)

@@ -251,10 +251,10 @@ static int udlink_incoming_admit(struct udlink_stream *stream, u64 serial, u32 c
 {
 	if ((s64)(serial - stream->rx_serial) < 0)
 		return -EALREADY;
-	if (!udlink_credit_allows(stream, serial, charge))
-		return -EPROTO;
-	/* An acknowledgement would tell the sender that it is safe. */
-	return stream->peer.reliable->closing ? -ESHUTDOWN : 0;
+	/* An acknowledgement would call it safe. Credit tells nothing: the close may have freed its start. */
+	if (stream->peer.reliable->closing)
+		return -ESHUTDOWN;
+	return udlink_credit_allows(stream, serial, charge) ? 0 : -EPROTO;
 }
 
 static noinline int udlink_incoming_enter_space(struct udlink_incoming *in, struct udlink_access *access)
