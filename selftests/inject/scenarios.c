@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a program does in each run. It tries again whatever fails, and checks every byte. */
 #include <fcntl.h>
+#include <infiniband/verbs.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -127,9 +128,10 @@ static void exchange_datagrams(void)
 /* One group is left by a call, and the other by the close. */
 static void join_groups(void)
 {
+	uint32_t number = PERSIST(udlink_group_join(near, "ff0e::1:2", 0, NULL));
 	struct udlink_addr group;
 
-	PERSIST(udlink_group_leave(near, PERSIST(udlink_group_join(near, "ff0e::1:2", 0, NULL))));
+	PERSIST(udlink_group_leave(near, number));
 	PERSIST(udlink_group_join(near, "239.1.2.3", UDLINK_GROUP_SEND_ONLY, &group));
 	PERSIST(udlink_dgram_send(near, &group, "", 1, 0, 0) ?: await(near, UDLINK_OP_DGRAM_SEND).status);
 	close_pair();
@@ -164,6 +166,12 @@ static void answer_once(const struct udlink_completion *request)
 		excuse("answering", error);
 }
 
+/* A receiver with no memory for a long MAD tells its sender to stop. */
+static int cause_of(const struct udlink_completion *done)
+{
+	return done->status && done->wc_status == IBV_WC_REM_ABORT_ERR ? -ENOMEM : done->status;
+}
+
 /* Answers on far until near's request completes. A long answer times out if it loses a segment. */
 static struct udlink_completion serve_request(void)
 {
@@ -176,7 +184,7 @@ static struct udlink_completion serve_request(void)
 		else if (done.type == UDLINK_CQE_MAD)
 			answer_once(&done);
 		else if (done.status != -ETIMEDOUT || !fault_fired())
-			excuse("an answer", done.status);
+			excuse("an answer", cause_of(&done));
 	}
 	return done;
 }
@@ -201,7 +209,7 @@ static bool request_is_answered(enum agent agent)
 	done = serve_request();
 	REQUIRE(done.user_data == serial);
 	if (done.status && done.status != -ETIMEDOUT)
-		excuse("a request", done.status);
+		excuse("a request", cause_of(&done));
 	if (done.status)
 		return false;
 
