@@ -53,6 +53,8 @@ try_packages() {
 	check_equal "lintian has no complaint" "" "$(lintian --allow-root --fail-on warning "${files[@]}" 2>&1)"
 	check_equal "every file of libudlink1 has its soname, so a later one fits beside it" "" \
 		"$(dpkg-deb -c "$build"/deb/libudlink1_*.deb | grep -vE '^d|/libudlink\.so\.1|/libudlink1(/|$)')"
+	check_equal "an upgrade does not restart the sweep against the old module" "" \
+		"$(dpkg-deb --ctrl-tarfile "$build"/deb/udlink-tools_*.deb | tar -xO | grep -a restart)"
 	mkdir "$root/debs" && cp "${files[@]}" "$root/debs"
 	version=$(dpkg-deb -f "${files[0]}" Version)
 	files=("${files[@]/#*\//\/debs\/}")
