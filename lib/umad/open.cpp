@@ -93,7 +93,7 @@ int open_endpoint(const Choice &choice, Endpoint &endpoint)
     udlink_options_init(&options, sizeof(options));
     options.device = device.c_str();
     options.flags = UDLINK_OPEN_NO_EVENTS | UDLINK_OPEN_INHERIT;
-    if (!std::getenv("UDLINK_POLL"))
+    if (const char *poll = secure_getenv("UDLINK_POLL"); !poll || !*poll)
         options.poll_us = default_poll_us;
     options.max_sends = max_requests;
     options.max_recvs = max_queued;
