@@ -14,7 +14,7 @@
 /* Set in udlink_rings.flags. */
 #define UDLINK_RING_NEED_WAKEUP	(1U << 0)	/* the progress thread sleeps */
 #define UDLINK_RING_OVERFLOW	(1U << 1)	/* enter to fetch more completions */
-#define UDLINK_RING_TIGHT	(1U << 2)	/* memory is near its bound */
+#define UDLINK_RING_TIGHT	(1U << 2)	/* memory or max_sends is near its bound */
 #define UDLINK_RING_ROUND_DUE	(1U << 3)	/* entries are taken within 1 ms, unasked */
 
 /*
