@@ -36,5 +36,7 @@ check_run "errors on the way are shown at their end" 1 \
 check_run "those elsewhere do not count" 0 ': 4 hops' route tree.json cn05 cn12
 jq '(.nodes[] | select(.name == "spine1").forwarding) |= gsub("."; "f")' tree.json >hole.json
 check_run "a route that ends says where" 1 'It does not arrive: "spine1" .* has no exit' route hole.json cn05 cn12
+jq 'del(.nodes[].forwarding)' tree.json >unread.json
+check_run "one whose tables were not read is not called broken" 1 'It cannot be followed: ' route unread.json cn05 cn12
 check_run "an unknown node is named" 2 "no node has the name, GUID or LID 'cn13'" route tree.json cn01 cn13
 tap_end

@@ -85,6 +85,16 @@ TEST_F(Tree, AFailingCableIsStillAProblemOnceItHasDied)
     EXPECT_THAT(problems(model.sweep_after(report, 60s)), IsEmpty());
 }
 
+TEST_F(Tree, ACableMayFailInAPortThatWasAcceptedEmpty)
+{
+    ModelFabric::unlink(model["leaf1"], 3);
+    Report report = verdict();
+
+    accept(report.survey);
+    model["leaf1"].ports[3].narrow = {{IB_PC_ERR_SYM_F, 500}};
+    EXPECT_THAT(problems(model.sweep_after(report, 60s)), ElementsAre(StartsWith("dead leaf1:3")));
+}
+
 TEST_F(Tree, NeedsOneMasterThatAnswers)
 {
     model["host3"].manager = ManagerState::standby;
@@ -410,7 +420,8 @@ TEST_F(Tree, MutesAPortFromEitherEnd)
 {
     model["host1"].ports[1].narrow = model["host2"].ports[1].narrow = {{IB_PC_ERR_SYM_F, 1}};
     for (const std::string &mute :
-         {std::string("host1"), std::string("leaf0:2"), guid_text(model["host1"].guid) + ":1"}) {
+         {std::string("host1"), std::string("leaf0:2"), std::string("LEAF0:2"),
+          guid_text(model["host1"].guid) + ":1"}) {
         const Report report = model.sweep(site_with("Mute=leaf1:2\nMute=" + mute));
 
         EXPECT_THAT(problems(report), ElementsAre(StartsWith("errors host2"))) << mute;

@@ -91,6 +91,7 @@ Route follow(const sweep::Report &report, const Subnet &subnet, End from, End to
     }
     if (!trace.exits.empty())
         route.error = why_it_ends(trace.outcome, place_text(subnet.place(trace.exits.back())));
+    route.unknown = trace.outcome == sweep::Outcome::unknown;
     return route;
 }
 
@@ -155,8 +156,10 @@ std::string to_text(const Route &route)
             if (!problem.starts_with(name_of(sweep::ProblemKind::errors)))
                 text += fmt::format("    {}\n", problem);
     }
-    return route.error.empty() ? text
-                               : fmt::format("{}  It does not arrive: {}.\n", text, route.error);
+    if (route.error.empty())
+        return text;
+    return fmt::format("{}  It {}: {}.\n", text,
+                       route.unknown ? "cannot be followed" : "does not arrive", route.error);
 }
 
 std::string to_text(const RouteReport &report)

@@ -31,7 +31,8 @@ struct Route {
     sweep::Place to;
     sweep::Lid lid;
     std::vector<Hop> hops;
-    std::string error; // why it does not arrive
+    std::string error; // why it does not arrive, or cannot be followed
+    bool unknown = false;
 };
 
 struct RouteReport {

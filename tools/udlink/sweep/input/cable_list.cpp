@@ -288,8 +288,10 @@ Plan parse_cable_list(std::string_view text)
 
     Plan plan = best_columns ? CableReader(*best_columns).read(best) : Plan();
     if (plan.cables.empty())
-        throw std::runtime_error("it has no cables; give a row of name, port, name, port for each, "
-                                 "or the output of ibnetdiscover or of 'udlink sweep --json'");
+        throw std::runtime_error(
+            "it has no cables; give a row of name, port, name, port for each (under a header, if "
+            "a host's port is left empty), or the output of ibnetdiscover or of 'udlink sweep "
+            "--json'");
     return plan;
 }
 

@@ -16,17 +16,6 @@ constexpr size_t cable_counters[] = {
 // Pulling a good cable, or restarting its host, adds a few as well.
 constexpr uint64_t left_by_a_good_cable = 10;
 
-CounterSet signs_of_a_failed_link(const Counters &counters, const Thresholds &thresholds)
-{
-    CounterSet signs;
-
-    for (const size_t i : cable_counters)
-        signs[i] =
-            counters.saturated[i] ||
-            counters.values[i] > std::max(left_by_a_good_cable, thresholds.totals[i].value_or(0));
-    return signs;
-}
-
 bool is_over(const Port &port, const Port *before, size_t i, const Thresholds &thresholds)
 {
     const std::optional<uint64_t> &total = thresholds.totals[i];
@@ -45,6 +34,17 @@ bool is_over(const Port &port, const Port *before, size_t i, const Thresholds &t
 }
 
 } // namespace
+
+CounterSet signs_of_a_failed_link(const Counters &counters, const Thresholds &thresholds)
+{
+    CounterSet signs;
+
+    for (const size_t i : cable_counters)
+        signs[i] =
+            counters.saturated[i] ||
+            counters.values[i] > std::max(left_by_a_good_cable, thresholds.totals[i].value_or(0));
+    return signs;
+}
 
 uint64_t increase_of(const Counters &before, const Counters &now, size_t i)
 {

@@ -2,6 +2,7 @@
 #include "judge.hpp"
 
 #include "judgements.hpp"
+#include "plan_match.hpp"
 
 #include <algorithm>
 #include <set>
@@ -124,6 +125,23 @@ void keep_causes(std::vector<Problem> &problems)
     problems = std::move(causes);
 }
 
+// Adds the GUIDs of the nodes that they name. One that is gone is known by its whole name alone.
+std::vector<Mute> with_guids(const std::vector<Mute> &mutes, const Survey &survey)
+{
+    std::vector<Mute> all = mutes;
+
+    if (mutes.empty())
+        return all;
+    for (const Subnet &subnet : survey.subnets) {
+        const Directory directory = directory_of(subnet);
+
+        for (const Mute &mute : mutes)
+            for (const Guid guid : directory.find(mute.node))
+                all.push_back({guid_text(guid), mute.port});
+    }
+    return all;
+}
+
 bool is_muted(const Problem &problem, const std::vector<Mute> &mutes)
 {
     const auto covers = [](const Mute &mute, const Place &place) {
@@ -170,9 +188,9 @@ Report judge(Survey survey, const Survey *earlier, const Site &site)
     Report report;
     static_cast<Findings &>(report) = run_judgements({survey, earlier, site});
     keep_causes(report.problems);
-    report.muted = std::erase_if(report.problems, [&](const Problem &problem) {
-        return is_muted(problem, site.thresholds.mutes);
-    });
+    const std::vector<Mute> mutes = with_guids(site.thresholds.mutes, survey);
+    report.muted = std::erase_if(report.problems,
+                                 [&](const Problem &problem) { return is_muted(problem, mutes); });
     for (Problem &problem : report.problems)
         if (problem.next.empty())
             problem.next = heading_of(problem.kind).next;

@@ -43,6 +43,9 @@ void explain_absence(const Survey &survey, const std::vector<NamedLink> &links, 
 [[nodiscard]] std::optional<Trace> bad_way_to(const Subnet &subnet, End end);
 // The counters that are set, as "SymbolErrorCounter 7, LinkDownedCounter 255 (saturated)".
 [[nodiscard]] std::string counters_text(const Counters &counters, const CounterSet &which);
+// Of a port that is down: the counters which show that its cable failed, and was not just pulled.
+[[nodiscard]] CounterSet signs_of_a_failed_link(const Counters &counters,
+                                                const Thresholds &thresholds);
 // What a counter has gained since an earlier reading. If it has fallen, it was cleared between.
 [[nodiscard]] uint64_t increase_of(const Counters &before, const Counters &now, size_t counter);
 // The time between two readings of a port.

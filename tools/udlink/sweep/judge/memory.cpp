@@ -63,6 +63,14 @@ void remember_errors(Port &port, const Port &before, Seconds elapsed, const Thre
     }
 }
 
+// To accept a port that looked sound is not to accept a cable that fails in it later.
+bool is_still_accepted(const Port &port, const Port &before, const Thresholds &thresholds)
+{
+    return before.accepted && port.is_unused() &&
+           (before.counters.present.none() ||
+            signs_of_a_failed_link(before.counters, thresholds).any());
+}
+
 } // namespace
 
 void remember(Survey &survey, const Survey &earlier, const Thresholds &thresholds)
@@ -78,7 +86,7 @@ void remember(Survey &survey, const Survey &earlier, const Thresholds &threshold
             Port &port = subnet.port(end);
 
             if (const Port *before = earlier.find_port(end)) {
-                port.accepted = before->accepted && port.is_unused();
+                port.accepted = is_still_accepted(port, *before, thresholds);
                 remember_errors(port, *before, time_between(earlier, *before, survey, port),
                                 thresholds);
             }
