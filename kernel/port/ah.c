@@ -189,6 +189,16 @@ static int udlink_ah_begin(struct udlink_ah_job *job)
 	return udlink_ah_look_up(job, 0, udlink_ah_have_route);
 }
 
+static bool udlink_ah_source_gone(struct udlink_ah_job *job)
+{
+	bool gone;
+
+	rcu_read_lock();
+	gone = udlink_ah_port(job)->roce && IS_ERR(rdma_read_gid_attr_ndev_rcu(job->sgid));
+	rcu_read_unlock();
+	return gone;
+}
+
 static void udlink_ah_work(struct work_struct *work)
 {
 	struct udlink_ah_job *job = container_of(to_delayed_work(work), struct udlink_ah_job, work);
@@ -196,6 +206,9 @@ static void udlink_ah_work(struct work_struct *work)
 
 	if (err == -EINPROGRESS)
 		return;
+	/* ib_core's word for a GID that was deleted meanwhile, which is no fault of the address. */
+	if (err == -EINVAL && job->sgid && udlink_ah_source_gone(job))
+		err = -EADDRNOTAVAIL;
 	if (job->sgid)
 		rdma_put_gid_attr(job->sgid);
 	udlink_dest_resolved(&job->dest, err ? ERR_PTR(err) : job->ah);
