@@ -120,7 +120,8 @@ run_command() {
 	empty_cgroup $group
 }
 
-# An object is reported once it is five seconds old and two scans found it lost.
+# An object is reported once it is five seconds old and two scans found it lost. Linux itself
+# loses a new cache's name if an injected fault strikes while it adds the cache to sysfs.
 is_leak_free() {
 	local file=/sys/kernel/debug/kmemleak
 
@@ -128,7 +129,7 @@ is_leak_free() {
 	echo scan >$file || return
 	wait $!
 	echo scan >$file
-	! head -n 100 $file | grep . >&2
+	! sed 's/^unreferenced/\n&/' $file | awk -v RS= '!/sysfs_slab_add/' | head -n 100 | grep . >&2
 }
 
 flush_output() {
