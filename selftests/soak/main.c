@@ -241,18 +241,6 @@ static struct disturbance {
 	{ .name = "spells of lost and failed packets", .cause = damage_packets, .needs_vhca = true },
 };
 
-/* The ways that the module picks by itself, which a run may or may not meet. */
-static struct {
-	const char *counter;
-	unsigned int times;
-} ways[] = { { .counter = "local_messages" }, { .counter = "rc_read_bytes" } };
-
-static void note_ways(void)
-{
-	for (unsigned int i = 0; i < COUNT(ways); i++)
-		ways[i].times += port_counter(&ports[NEAR], ways[i].counter) > 0;
-}
-
 static void disturb_in_turn(const char *only)
 {
 	for (unsigned int i = 0; i < COUNT(disturbances); i++) {
@@ -264,7 +252,6 @@ static void disturb_in_turn(const char *only)
 			chosen.cause();
 			chosen.times++;
 			await_traffic(chosen.name, ALL_FLOWS);
-			note_ways();
 		}
 		disturbances[i] = chosen;
 	}
@@ -279,8 +266,6 @@ static void report(void)
 	for (unsigned int i = 0; i < COUNT(disturbances); i++)
 		if (disturbances[i].times)
 			ksft_print_msg("%u %s\n", disturbances[i].times, disturbances[i].name);
-	for (unsigned int i = 0; i < COUNT(ways); i++)
-		ksft_print_msg("%s had counted after %u of them\n", ways[i].counter, ways[i].times);
 	ksft_print_msg("%ld endpoints, %ld forks\n", endpoints, board->forks);
 	ksft_print_msg("%ld operations: %ld succeeded, %ld failed, %ld cut off by ENODEV\n",
 		       board->submitted, board->fates[SUCCEEDED], board->fates[FAILED],

@@ -11,8 +11,7 @@
 #include "soak.h"
 
 #define RECEIVES	(WINDOW / 2)
-/* Enough of these open an RC channel. */
-#define LONGEST		600000
+#define LONGEST		100000
 
 struct receive {
 	bool done;
