@@ -55,7 +55,7 @@ add_memory_nodes() {
 add_kernel() {
 	local options=(console=ttyS0 loglevel=5 printk.devkmsg=on panic=-1 oops=panic
 		no_timer_check tsc=reliable watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120
-		noreplace-smp norandmaps init_on_alloc=0 mitigations=off cryptomgr.notests
+		noreplace-smp norandmaps init_on_alloc=0 mitigations=off cryptomgr.notests kasan_multi_shot
 		dummy.numdummies=0 ifb.numifbs=0 UDLINK_NODE="$1" ${bounce:+swiotlb=force})
 
 	qemu+=(-kernel "$images/kernel/vmlinux" -initrd "$images/initramfs.cpio" -append "${options[*]}")
