@@ -76,7 +76,8 @@ for depth in 100 1000 10000; do
 		title="Masked matching at depth $depth"
 done
 
-row tagged-match-100000 unit=msg/s target='<=2' \
+# An endpoint may have an eighth of the guest's memory, and both queues must fit in that.
+row tagged-match-100000 unit=msg/s target='<=2' vm=--memory=2048 \
 	title='Masked matching at depth 100000' \
 	udlink='tagged udlink -d 100000 rate 8' 'peer:udlink at depth 10=tagged udlink -d 10 rate 8'
 
