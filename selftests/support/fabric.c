@@ -114,14 +114,18 @@ int gid_index_of(const struct test_port *port, const struct udlink_addr *addr)
 	return -1;
 }
 
-/* GIDs come from a workqueue after the port is up, and the local IPv6 route from another. */
-static void await_gids(const struct test_port *port)
+/*
+ * GIDs come from a workqueue after the port is up, and the local IPv6 route from another.
+ * The carrier is announced up to a second late, which soft-RoCE passes on as an event.
+ */
+static void await_settled(const struct test_port *port)
 {
 	struct udlink_addr ipv4 = addr_of_node(this_node(), AF_INET);
 
 	if (!fabric_is_ib())
 		REQUIRE(EVENTUALLY(gid_index_of(port, &ipv4) >= 0 &&
 				   gid_index_of(port, &port->addr) >= 0 &&
+				   !shell("ip link show eth0 | grep -q 'state UP'") &&
 				   !shell("ip route get 2001:db8::%u | grep -q ^local", this_node())));
 }
 
@@ -138,7 +142,7 @@ void port_set_link(const struct test_port *port, bool up)
 		REQUIRE(!shell("ip link set eth0 %s", up ? "up" : "down"));
 	REQUIRE(EVENTUALLY(is_active(port->device, &(struct udlink_port_info){}) == up));
 	if (up)
-		await_gids(port);
+		await_settled(port);
 }
 
 void port_remove(const struct test_port *port)
@@ -160,5 +164,5 @@ void port_renew(struct test_port *port)
 		REQUIRE(!shell("ip link set eth0 up && rdma link add rxe0 type rxe netdev eth0"));
 	}
 	*port = port_find_named(port->device);
-	await_gids(port);
+	await_settled(port);
 }

@@ -50,8 +50,14 @@ has_gids() {
 	read -r _ </sys/class/infiniband/rxe0/ports/1/gid_attrs/types/2
 } 2>/dev/null
 
+# Linux announces a carrier up to a second late, which soft-RoCE would pass on as an event.
+has_carrier() {
+	ip link show eth0 | grep -q 'state UP'
+}
+
 roce_up() {
 	/sbin/modprobe -a crypto-crc32 rdma_rxe ib_uverbs ib_umad rdma_ucm &&
+		within 20 has_carrier &&
 		rdma link add rxe0 type rxe netdev eth0 &&
 		within 20 has_gids
 }
