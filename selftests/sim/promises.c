@@ -247,6 +247,30 @@ static void both_ends_learn_of_a_hole(void)
 	}
 }
 
+static void many_holes_are_told_to_a_late_receiver(void)
+{
+	const u32 holes = 256;
+	struct node *a = node_create((struct node_options){ .timeout = SECOND }), *b = plain_node();
+
+	node_insert(b, a);
+	exchange(a, b, 8);
+	a->isolated = U64_MAX;
+	b->isolated = U64_MAX;
+	for (u32 i = 0; i < holes; i++) {
+		node_cut(b, true);
+		inject(a, b, 8);
+		CHECK(drain(a, b, 2 * SECOND) == -ETIMEDOUT);
+		node_cut(b, false);
+		send_tagged(a, b, i, 8);
+		CHECK(!drain(a, b, SECOND));
+	}
+	CHECK(post_tagged(b, NULL, holes - 1, 8)->op.status == -ECONNRESET);
+	/* That has told of them all. */
+	for (u32 i = 0; i < holes; i++)
+		CHECK(!post_tagged(b, NULL, i, 8)->op.status);
+	traffic_finish();
+}
+
 static void loss_is_reported_after_its_peer_is_removed_and_freed(void)
 {
 	struct node *a = plain_node(), *b = plain_node();
@@ -447,6 +471,7 @@ const struct sim_case promise_cases[] = {
 	CASE(acked_send_waits_for_those_before_it),
 	CASE(ten_minutes_of_outage_cost_only_time),
 	CASE(both_ends_learn_of_a_hole),
+	CASE(many_holes_are_told_to_a_late_receiver),
 	CASE(loss_is_reported_after_its_peer_is_removed_and_freed),
 	CASE(hole_is_told_though_both_ends_let_go_of_each_other),
 	CASE(first_message_comes_once_though_its_receiver_gave_up),

@@ -85,6 +85,13 @@ static inline void cond_resched(void)
 
 #define div64_u64(dividend, divisor)	((u64)(dividend) / (u64)(divisor))
 
+static inline s32 sign_extend32(u32 value, int sign_bit)
+{
+	u32 sign = 1U << sign_bit;
+
+	return ((value & (2 * sign - 1)) ^ sign) - sign;
+}
+
 static inline u64 div_u64(u64 dividend, u32 divisor)
 {
 	return dividend / divisor;

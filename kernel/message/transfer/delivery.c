@@ -59,7 +59,7 @@ static int udlink_stash_empty(struct udlink_incoming *in, bool write)
 static int udlink_delivery_prepare(struct udlink_incoming *in, u32 limit)
 {
 	u64 start = udlink_wire_offset(in->granted, in->stream->peer.rx_mtu);
-	u64 end = min(udlink_wire_offset(limit, in->stream->peer.rx_mtu), in->wanted);
+	u64 end = min_t(u64, udlink_wire_offset(limit, in->stream->peer.rx_mtu), in->wanted);
 
 	if (in->receive)
 		return udlink_buffer_write(&in->receive->buffer, start, NULL, end - start,

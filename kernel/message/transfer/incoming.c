@@ -50,9 +50,11 @@ void udlink_incoming_set_state(struct udlink_incoming *in, enum udlink_incoming_
 
 int udlink_incoming_tell_break(struct udlink_incoming *in)
 {
-	if (likely((s8)(in->breaks - in->stream->breaks_told) <= 0))
+	s32 untold = sign_extend32(in->breaks - in->stream->breaks_told, UDLINK_BREAK_BITS - 1);
+
+	if (likely(untold <= 0))
 		return 0;
-	in->stream->breaks_told = in->breaks;
+	in->stream->breaks_told += untold;
 	return -ECONNRESET;
 }
 

@@ -208,6 +208,8 @@ enum udlink_incoming_state {
 	UDLINK_INCOMING_DONE,		/* a handler's or a request */
 };
 
+#define UDLINK_BREAK_BITS	24
+
 /* A message being received. The host may read the first four fields. */
 struct udlink_incoming {
 	struct udlink_envelope envelope;
@@ -216,7 +218,6 @@ struct udlink_incoming {
 	s8 error;
 
 	u8 state;			/* enum udlink_incoming_state */
-	u8 breaks;			/* in the stream, before this message */
 	bool announced:1;
 	bool owes_grant:1;
 	bool listed:1;			/* in transfer->incoming */
@@ -226,7 +227,8 @@ struct udlink_incoming {
 	u32 first_missing;
 	u32 granted;
 	u32 segments;
-	u64 wanted;			/* the length, cut to the receive's */
+	u64 wanted:40;			/* the length, cut to the receive's */
+	u64 breaks:UDLINK_BREAK_BITS;	/* in the stream, before this message */
 	struct udlink_receive *receive;
 	struct udlink_unexpected unexpected;	/* its list node is also for retries */
 	struct hlist_node of_stream;
@@ -291,8 +293,8 @@ struct udlink_stream {
 	u32 last_serial;		/* past its last message */
 	u32 kept_bytes;			/* of payloads, in units of UDLINK_WIRE_TINY */
 	u32 answers;			/* grants, aborts and replies that it has yet to get */
-	u8 breaks;
-	u8 breaks_told;
+	u32 breaks;
+	u32 breaks_told;
 	struct list_head by_credit;	/* transfer->lavished or starved */
 	struct hlist_head incoming;
 	struct hlist_head posted;
