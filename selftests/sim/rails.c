@@ -114,6 +114,25 @@ static void pulled_rails_lose_nothing_and_return(void)
 		check_rail_is_used(nodes[i / 2], nodes[!(i / 2)], i % 2);
 }
 
+static void short_message_has_a_silent_rail_probed(void)
+{
+	struct node *a = node_with_rails(2), *b = node_with_rails(2);
+	u64 before;
+
+	rail_cut(&a->rails[1], true);
+	/* With this waiting the session's timer runs on, and a send need not start it. */
+	post_tagged(a, b, 2, 8);
+	exchange(a, b, 8);
+	world_run(100 * MS);
+	rail_cut(&a->rails[1], false);
+	before = a->rails[1].bytes_sent;
+	send_tagged(a, b, 1, 8);
+	/* No answer has come yet, which would be another reason to. */
+	world_run(a->rails[0].latency);
+	CHECK(a->rails[1].bytes_sent > before);
+	traffic_finish();
+}
+
 static void any_numbers_of_rails_work_together(void)
 {
 	for (u32 i = 0; i < UDLINK_WIRE_RAILS * UDLINK_WIRE_RAILS; i++) {
@@ -163,6 +182,7 @@ const struct sim_case rail_cases[] = {
 	CASE(unequal_rails_add_up),
 	CASE(slow_rail_does_not_change_the_order),
 	CASE(pulled_rails_lose_nothing_and_return),
+	CASE(short_message_has_a_silent_rail_probed),
 	CASE(any_numbers_of_rails_work_together),
 	CASE(first_contact_needs_only_one_of_our_rails),
 	CASE(only_rail_may_go_down_for_a_while),
