@@ -52,7 +52,7 @@ has_gids() {
 
 # Linux announces a carrier up to a second late, which soft-RoCE would pass on as an event.
 has_carrier() {
-	ip link show eth0 | grep -q 'state UP'
+	/sbin/ip link show eth0 | grep -q 'state UP'
 }
 
 roce_up() {
