@@ -195,6 +195,13 @@ void udlink_account_adopt(struct udlink_account *account, size_t size)
 	account->prepaid += udlink_real_size(size);
 }
 
+void *udlink_account_alloc_past_bound(struct udlink_account *account, size_t size)
+{
+	udlink_account_add(account, udlink_real_size(size));
+	udlink_account_adopt(account, size);
+	return udlink_account_obtain(account, size) ?: kmalloc(size, GFP_KERNEL | __GFP_NOFAIL);
+}
+
 static struct udlink_user *udlink_user_get(kuid_t uid)
 	__must_hold(&udlink_users_lock)
 {

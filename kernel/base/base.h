@@ -243,6 +243,8 @@ void udlink_accounts_init(void);
 /* For memory that others allocate for the owner. */
 bool __must_check udlink_account_take(struct udlink_account *account, size_t bytes);
 void udlink_account_give(struct udlink_account *account, size_t bytes);
+/* Never fails. For a small object that takes the place of one that the bounds let in. */
+void *udlink_account_alloc_past_bound(struct udlink_account *account, size_t size);
 
 /* These four are not batched, and any process context may call them at any time. */
 bool __must_check udlink_account_charge(struct udlink_account *account, size_t bytes);

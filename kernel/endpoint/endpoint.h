@@ -30,6 +30,7 @@ enum udlink_op_kind {
 	UDLINK_KIND_SEND,	/* max_sends */
 	UDLINK_KIND_RECV,	/* max_recvs */
 	UDLINK_KIND_UNBOUND,	/* none; the service bounds these itself */
+	UDLINK_KIND_NEWS,	/* none; from udlink_ep_tell(), and without the service's part */
 	UDLINK_NR_OP_KINDS
 };
 
@@ -424,8 +425,10 @@ static inline void udlink_ep_commit(struct udlink_ep *ep)
 /* Puts @cqe, and slot_len bytes of @data, on the ring. False if it would have to wait. */
 bool __must_check udlink_ep_post(struct udlink_ep *ep, const struct udlink_cqe *cqe,
 				 const void *data);
+/* The same without data, and it waits if it must, past any bound. The caller bounds how many. */
+void udlink_ep_tell(struct udlink_ep *ep, const struct udlink_cqe *cqe);
 
-/* An unbound operation, for an arrival or a late error. NULL past the account's bound. */
+/* An unbound operation, for an arrival. NULL past the account's bound. */
 struct udlink_op *udlink_op_alloc(struct udlink_ep *ep);
 /* The same without the lock. The lock's holder must adopt it before anything else. */
 struct udlink_op *udlink_op_alloc_unlocked(struct udlink_ep *ep);

@@ -232,6 +232,17 @@ void udlink_op_complete(struct udlink_op *op, int status)
 		udlink_op_report(op, status);
 }
 
+void udlink_ep_tell(struct udlink_ep *ep, const struct udlink_cqe *cqe)
+{
+	struct udlink_op *op;
+
+	if (udlink_ep_post(ep, cqe, NULL))
+		return;
+	op = udlink_account_alloc_past_bound(&ep->account, sizeof(*op));
+	*op = (struct udlink_op) { .ep = ep, .kind = UDLINK_KIND_NEWS, .cqe = *cqe };
+	udlink_op_overflow(op);
+}
+
 /* Past the backlog's head. False if there is no room. */
 static bool udlink_ep_push_first(struct udlink_ep *ep, const struct udlink_cqe *cqe, const void *data)
 {
@@ -284,7 +295,10 @@ unsigned int udlink_ep_flush_backlog(struct udlink_ep *ep)
 		if (!udlink_ep_push_first(ep, &op->cqe, op->data))
 			return flushed;
 		list_del(&op->node);
-		udlink_op_free(op);
+		if (op->kind == UDLINK_KIND_NEWS)
+			udlink_account_free(&ep->account, op, sizeof(*op));
+		else
+			udlink_op_free(op);
 		cond_resched();
 	}
 	ep->pending &= ~UDLINK_PENDING_BACKLOG;

@@ -19,22 +19,14 @@ static void udlink_msg_accessed(struct udlink_access *access, int status)
 	udlink_op_complete(&op->op, status);
 }
 
-/* Without memory for it, the next send or drain still reports the loss. */
-static void udlink_msg_tell(struct udlink_ep *ep, const struct udlink_cqe *cqe)
-{
-	struct udlink_op *op = ep->closing ? NULL : udlink_op_alloc(ep);
-
-	if (!op)
-		return;
-	op->cqe = *cqe;
-	udlink_op_complete(op, cqe->status);
-}
+/* The news of a loss takes the place of a send that is freed, so no bound need stop it. */
+static_assert(sizeof(struct udlink_op) <= sizeof(struct udlink_outgoing));
 
 static void udlink_msg_failed(const struct udlink_outgoing *out, int status)
 {
 	const struct udlink_envelope *envelope = &out->envelope;
 
-	udlink_msg_tell(udlink_msg_of(udlink_transfer_of(out->stream))->ep, &(struct udlink_cqe) {
+	udlink_ep_tell(udlink_msg_of(udlink_transfer_of(out->stream))->ep, &(struct udlink_cqe) {
 		.type = UDLINK_OP_MSG_SEND,
 		.flags = udlink_msg_space_flag(envelope),
 		.user_data = out->user_data,
@@ -50,7 +42,7 @@ static void udlink_msg_lost(struct udlink_stream *stream, int status)
 	struct udlink_ep *ep = udlink_msg_of(udlink_transfer_of(stream))->ep;
 
 	if (ep->wants_events)
-		udlink_msg_tell(ep, &(struct udlink_cqe) {
+		udlink_ep_tell(ep, &(struct udlink_cqe) {
 			.type = UDLINK_CQE_EVENT,
 			.tag = UDLINK_EVENT_MESSAGES_LOST,
 			.status = status,

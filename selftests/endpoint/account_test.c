@@ -23,14 +23,6 @@ FIXTURE_TEARDOWN_PARENT(account)
 	module_reload("");
 }
 
-static void bound(const char *whose, long mib)
-{
-	char text[32];
-
-	snprintf(text, sizeof(text), "%ld", mib);
-	MUST(file_write(text, PARAMETER, whose));
-}
-
 static int try_open(const struct test_port *port)
 {
 	struct udlink_options options = options_for(port);
@@ -75,7 +67,7 @@ TEST_F(account, the_defaults_follow_the_nodes_memory)
 
 TEST_F(account, one_users_bound_leaves_another_alone)
 {
-	bound("user", 16);
+	memory_bound_set("user", 16);
 	open_until_refused(&self->port);
 	EXPECT_LE(port_counter(&self->port, "memory_bytes"), 16 * MIB);
 	EXPECT_EQ(1, port_counter(&self->port, "memory_refusals"));
@@ -84,7 +76,7 @@ TEST_F(account, one_users_bound_leaves_another_alone)
 
 TEST_F(account, the_nodes_bound_stops_all_but_root)
 {
-	bound("node", 8);
+	memory_bound_set("node", 8);
 	for (int i = 0; i < 4; i++)
 		EXPECT_EQ(0, try_open(&self->port));
 	EXPECT_TRUE(child_passed(child_start(nobody_is_refused, &self->port)));
@@ -99,7 +91,7 @@ TEST_F(account, a_backlog_stops_at_the_bound_and_all_comes_back)
 	});
 	struct udlink_addr to = raw_addr(&deaf, &self->port);
 
-	bound("endpoint", 4);
+	memory_bound_set("endpoint", 4);
 	for (int i = 0; i < 4096 && !port_counter(&self->port, "rx_dropped"); i++)
 		ASSERT_EQ(0, dgram_status(sender, &to, 4096));
 	EXPECT_TRUE(EVENTUALLY(port_counter(&self->port, "rx_dropped")));
@@ -128,7 +120,7 @@ TEST_F(account, past_the_bound_entries_wait_and_none_is_refused)
 	struct udlink_endpoint *sink = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
 	struct udlink_addr to = endpoint_addr(sink, &self->port);
 
-	bound("user", 0);
+	memory_bound_set("user", 0);
 	push_sends(&raw, &to, 200);
 	for (int i = 0; i < 200; i++) {
 		struct udlink_cqe cqe = raw_next(&raw, NULL);
@@ -139,7 +131,7 @@ TEST_F(account, past_the_bound_entries_wait_and_none_is_refused)
 	EXPECT_GT(port_counter(&self->port, "memory_refusals"), 0);
 	EXPECT_TRUE(raw.rings->flags & UDLINK_RING_TIGHT);
 
-	bound("user", 1024);
+	memory_bound_set("user", 1024);
 	EXPECT_GE(raw_enter(&raw, 0, 0), 0);
 	EXPECT_FALSE(raw.rings->flags & UDLINK_RING_TIGHT);
 }
@@ -152,7 +144,7 @@ TEST_F(account, closing_takes_every_entry_whatever_the_bound)
 	struct udlink_endpoint *sink = endpoint_open(&self->port, UDLINK_SERVICE_DATAGRAM);
 	struct udlink_addr to = endpoint_addr(sink, &self->port);
 
-	bound("user", 0);
+	memory_bound_set("user", 0);
 	push_sends(&raw, &to, 200);
 	raw_close(&raw);
 	for (int i = 0; i < 200; i++)

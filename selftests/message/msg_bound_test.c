@@ -14,15 +14,6 @@
 #define RESERVE		32
 #define STEP		1024
 #define STALL_MS	2000
-#define PARAMETER	"/sys/module/udlink/parameters/%s"
-
-static void set_bound(const char *name, long bytes)
-{
-	char text[24];
-
-	sprintf(text, "%lu", bytes / MIB);
-	MUST(file_write(text, PARAMETER, name));
-}
 
 /* Injects a series until the call says to wait, and returns its length. */
 static uint64_t fill(struct party party)
@@ -82,7 +73,7 @@ TEST_F(bound, of_an_endpoint_makes_its_sender_wait_and_loses_nothing)
 	uint64_t count;
 	long before;
 
-	set_bound("endpoint_memory_mb", BOUND);
+	memory_bound_set("endpoint", BOUND / MIB);
 	enter_own_cgroup();
 	near = party_to(party_open(NEAR), address_of(self->far));
 	before = own_kernel_bytes();
@@ -125,7 +116,7 @@ TEST_F(bound, of_a_user_covers_all_their_endpoints_even_lingering_ones)
 	struct party second = receiver_open();
 	uint64_t first;
 
-	set_bound("user_memory_mb", 2 * BOUND);
+	memory_bound_set("user", 2 * BOUND / MIB);
 	first = fill_and_exit(self->far);
 	EXPECT_GT(2 * BOUND, first * LEN);
 	EXPECT_LT(BOUND / 2, first * LEN);
@@ -165,7 +156,7 @@ TEST_F(bound, of_a_receiver_stops_the_sender_that_filled_it_and_nothing_else)
 	uint64_t total = 0;
 	long before;
 
-	set_bound("endpoint_memory_mb", BOUND);
+	memory_bound_set("endpoint", BOUND / MIB);
 	enter_own_cgroup();
 	far = party_to(party_open(FAR), address_of(near));
 	near = party_to(near, address_of(far));

@@ -206,6 +206,33 @@ TEST_F(outage, each_inject_that_is_lost_completes_with_the_error)
 	EXPECT_TRUE(stays_quiet(self->near.endpoint));
 }
 
+TEST_F(outage, so_it_does_with_a_full_ring_and_no_memory_left)
+{
+	const uint64_t count = 3000;
+	struct tally lost = tally_new(count);
+	long bound, events = 0;
+
+	cut();
+	for (uint64_t tag = 0; tag < count; tag++)
+		start_send(self->near, TINY, tag, UDLINK_SILENT);
+	bound = memory_bound_set("endpoint", 0);
+	set_peer_timeout(self->near, BRIEF_TIMEOUT_MS);
+	EXPECT_TRUE(EVENTUALLY(counter(self->near, "messages_lost") == count));
+	memory_bound_set("endpoint", bound);
+
+	while (lost.left || !events) {
+		struct udlink_completion told;
+
+		ASSERT_EQ(1, udlink_wait(self->near.endpoint, &told, 1, DEADLINE_MS * 1000L));
+		ASSERT_EQ(-ETIMEDOUT, told.status);
+		if (told.type == UDLINK_CQE_EVENT)
+			events++;
+		else
+			tally_mark(&lost, told.user_data);
+	}
+	EXPECT_EQ(1, events);
+}
+
 static void expect_break(struct party party, uint32_t source)
 {
 	struct udlink_completion broken = next_recv(party);

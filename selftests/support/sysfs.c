@@ -99,6 +99,16 @@ void tunable_set(const struct test_port *port, const char *name, long value)
 		FAIL("%s refused %ld: %m", name, value);
 }
 
+long memory_bound_set(const char *whose, long mib)
+{
+	long old = atol(file_text("/sys/module/udlink/parameters/%s_memory_mb", whose));
+	char text[24];
+
+	sprintf(text, "%ld", mib);
+	MUST(file_write(text, "/sys/module/udlink/parameters/%s_memory_mb", whose));
+	return old;
+}
+
 void module_reload(const char *parameters)
 {
 	if (!access("/sys/module/udlink", F_OK))

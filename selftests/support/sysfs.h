@@ -23,6 +23,9 @@ long adapter_objects(const struct test_port *port);
 long tunable_get(const struct test_port *port, const char *name);
 void tunable_set(const struct test_port *port, const char *name, long value);
 
+/* Sets the bound on the memory of an "endpoint", a "user" or the "node", and returns the old one. */
+long memory_bound_set(const char *whose, long mib);
+
 /* Gives a test a module that nothing has used. No endpoint may be open. */
 void module_reload(const char *parameters);
 
