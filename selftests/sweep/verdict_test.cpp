@@ -429,6 +429,19 @@ TEST_F(Tree, MutesAPortFromEitherEnd)
     }
 }
 
+TEST_F(Tree, AHostNameMutesEachOfItsAdapters)
+{
+    for (const char *name : {"host1", "host2", "host3"})
+        model[name].ports[1].narrow = {{IB_PC_ERR_SYM_F, 1}};
+    ModelNode &first = model["host1"], &second = model["host2"];
+
+    first.description = "cn05.lab mlx5_0";
+    second.description = "cn05.lab mlx5_1";
+    EXPECT_THAT(problems(model.sweep(site_with("Mute=cn05"))),
+                ElementsAre(StartsWith("errors host3")));
+    EXPECT_EQ(model.sweep(site_with("Mute=cn05.lab mlx5_1")).muted, 1U);
+}
+
 // Four planes under the same adapters, of which the third has an error and the fourth is down.
 Survey planes()
 {
