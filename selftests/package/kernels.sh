@@ -11,7 +11,7 @@ here=$(dirname "$(readlink -f "$0")")
 # The build's complaints, which should be none. build_in SUITE ARCHIVE
 build_in() {
 	export UDLINK_ROOT=$work/$1
-	debootstrap --variant=minbase --include=make,gcc,ccache "$1" "$UDLINK_ROOT" "$(mirror)" >/dev/null
+	debootstrap_once "$1" make,gcc
 	[[ $2 == "$1" ]] || echo "deb $(mirror) $2 main" >>"$UDLINK_ROOT/etc/apt/sources.list"
 	{ in_root apt-get -qq update && apt_install -t "$2" linux-headers-amd64; } 2>&1 >/dev/null | grep '^E:'
 	"$src/tools/packaging/copy-module-source" "$UDLINK_ROOT/udlink"
