@@ -71,13 +71,17 @@ try_packages() {
 }
 
 try_source() {
-	local kdir=$new/build
+	local kdir=$new/build release
 
+	release=$(<"$new/release")
 	apt_install git
 	git clone -q --bare "$src" "$root/udlink.git"
+	in_root git clone -q file:///udlink.git /clone
+	check "DKMS takes a clone" in_root sh -ec "
+		cd /clone && dkms install . -k $release && modinfo -k $release udlink >/dev/null
+		dkms remove udlink/$version --all && rm -r /usr/src/udlink-$version"
 	check "a clone installs what it needs, builds and installs" in_root sh -ec "
-		git clone -q file:///udlink.git /clone && cd /clone
-		make packages && make KDIR=$kdir && make install KDIR=$kdir"
+		cd /clone && make packages && make KDIR=$kdir && make install KDIR=$kdir"
 	mv "$root/clone" "$root/udlink.git" "$work"
 	in_guest source roce guest.sh
 	mv "$work/clone" "$root"
