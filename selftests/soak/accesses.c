@@ -20,6 +20,7 @@ static struct slot {
 
 static struct {
 	struct whereabouts partner;
+	int peer;
 	uint64_t offset;	/* of this endpoint's slot */
 	bool failed;		/* the slot's content is unknown, until the partner has a new endpoint */
 	uint32_t rounds;
@@ -47,17 +48,15 @@ static void start(struct worker *worker, uint32_t type, struct udlink_access acc
 		  int (*call)(struct udlink_endpoint *, const struct udlink_access *))
 {
 	struct operation *operation;
-	int peer;
 
 	if (state.failed)
 		return;
 	operation = worker_prepare(worker, type);
-	peer = udlink_peer_add(worker->endpoint, &state.partner.address);
-	access.peer = peer;
+	access.peer = state.peer;
 	access.key = state.partner.key;
 	access.offset += state.offset;
 	access.user_data = operation->number;
-	state.failed = !worker_began(worker, operation, peer < 0 ? peer : call(worker->endpoint, &access));
+	state.failed = !worker_began(worker, operation, call(worker->endpoint, &access));
 }
 
 static void submit(struct worker *worker, bool ending)
@@ -70,7 +69,11 @@ static void submit(struct worker *worker, bool ending)
 		.offset = offsetof(struct slot, bytes),
 	};
 
-	if (ending || worker->under_way || !partner.qpn)
+	if (ending || worker->under_way)
+		return;
+	/* The address may be half written. */
+	state.peer = udlink_peer_add(worker->endpoint, &partner.address);
+	if (state.peer < 0)
 		return;
 	if (partner.key != state.partner.key ||
 	    memcmp(&partner.address, &state.partner.address, sizeof(partner.address))) {
