@@ -70,8 +70,8 @@ static void udlink_qp_drain_cqs(struct udlink_qp *qp)
 
 /*
  * Drivers differ in what they flush and when, so this relies on nothing: once the QP is in
- * RESET, whatever has not completed is ours again. But only a flushed send is known not to
- * have left, and can go again, so a signalled one is given a moment.
+ * RESET, whatever has not completed is ours again. But only a flush shows which sends have
+ * not left, and can go again, so a signalled one is given a moment.
  */
 static int udlink_qp_reset(struct udlink_qp *qp)
 {

@@ -365,9 +365,9 @@ void udlink_qp_signal(struct udlink_qp *qp)
 }
 
 /*
- * It never left, through no fault of its own, so it goes again ahead of the rest.
- * A second time needs another packet to blame, which keeps this finite. Soft-RoCE
- * may flush the culprit like the rest, so the first to come back twice is blamed.
+ * What was flushed behind a failed send never left, so it goes again ahead of the rest.
+ * If none has failed, the first may have been on its way, and soft-RoCE flushes a
+ * culprit like the others. So that one fails, which also keeps this finite.
  */
 static bool udlink_packet_requeue(struct udlink_packet *packet)
 {
@@ -376,7 +376,7 @@ static bool udlink_packet_requeue(struct udlink_packet *packet)
 
 	if (!udlink_rail_active(qp->rail))
 		return false;
-	if (packet->requeued && !qp->send_failed) {
+	if (!qp->send_failed) {
 		qp->send_failed = true;
 		return false;
 	}

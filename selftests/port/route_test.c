@@ -243,6 +243,25 @@ TEST(a_failed_send_names_its_peer_and_the_qp_recovers)
 	EXPECT_EQ(UDLINK_CQE_DGRAM, next_completion(sender).type);
 }
 
+/* Soft-RoCE calls this send flushed, though the members on this node have had it. */
+TEST(a_send_that_fails_half_way_is_not_repeated)
+{
+	struct test_port port = port_find(NEAR);
+	struct udlink_endpoint *sender = endpoint_open(&port, UDLINK_SERVICE_DATAGRAM);
+	struct udlink_endpoint *member = endpoint_open(&port, UDLINK_SERVICE_DATAGRAM);
+	struct udlink_addr group;
+
+	MUST(udlink_group_join(member, "239.1.2.3", 0, &group));
+	MUST(udlink_group_join(sender, "239.1.2.3", UDLINK_GROUP_SEND_ONLY, &group));
+	REQUIRE(!shell("tc qdisc add dev eth0 root pfifo limit 0"));
+	EXPECT_EQ(-EIO, dgram_status(sender, &group, 8));
+	REQUIRE(!shell("tc qdisc delete dev eth0 root"));
+
+	EXPECT_EQ(0, dgram_status(sender, &group, 16));
+	EXPECT_EQ(8, next_completion(member).len);
+	EXPECT_EQ(16, next_completion(member).len);
+}
+
 TEST(the_limit_follows_the_mtu_both_ways)
 {
 	struct test_port port = port_find(NEAR);
