@@ -78,7 +78,7 @@ try_source() {
 	git clone -q --bare "$src" "$root/udlink.git"
 	in_root git clone -q file:///udlink.git /clone
 	check "DKMS takes a clone" in_root sh -ec "
-		cd /clone && dkms install . -k $release && modinfo -k $release udlink >/dev/null
+		cd /clone && dkms install . -k $release && modinfo -k $release udlink >/dev/null &&
 		dkms remove udlink/$version --all && rm -r /usr/src/udlink-$version"
 	check "a clone installs what it needs, builds and installs" in_root sh -ec "
 		cd /clone && make packages && make KDIR=$kdir && make install KDIR=$kdir"
