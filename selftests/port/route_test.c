@@ -146,6 +146,31 @@ TEST_F(route, a_chosen_source_is_used_while_it_exists)
 	EXPECT_EQ(-EADDRNOTAVAIL, dgram_status(self->sender, &self->to, 8));
 }
 
+static int send_while_the_source_goes(FIXTURE_DATA(route) *self,
+				      const FIXTURE_VARIANT(route) *variant)
+{
+	struct udlink_addr silent = addr_of_ip(variant->second_neighbour);
+
+	shell("ip neighbour delete %s dev eth0 2>/dev/null", variant->second_neighbour);
+	silent.qpn = SOME_QPN;
+	silent.flags |= UDLINK_ADDR_GID_INDEX;
+	silent.gid_index = second_network_add(self, variant);
+	MUST(udlink_dgram_send(self->receiver, &silent, "", 1, 0, 0));
+	second_network_remove(self, variant);
+	/* ib_core looks again only when it hears of a neighbour. */
+	neighbour_set(variant->second_neighbour, "02:00:00:00:0d:01");
+	return next_completion(self->receiver).status;
+}
+
+TEST_F(route, a_source_that_goes_during_a_lookup_is_blamed)
+{
+	int status;
+
+	/* In a stall the lookup can give up first. */
+	EXPECT_TRUE(EVENTUALLY((status = send_while_the_source_goes(self, variant)) != -EHOSTUNREACH));
+	EXPECT_EQ(-EADDRNOTAVAIL, status);
+}
+
 TEST_F(route, an_address_that_cannot_work_gets_its_errno_and_spares_the_qp)
 {
 	struct udlink_addr other = addr_of_node(1, AF_INET + AF_INET6 - variant->family);
