@@ -103,6 +103,29 @@ TEST_F(dropin, udlink_device_stands_in_for_an_adapter_left_out)
 	EXPECT_LE(0, umad_open_port(self->adapter, UMAD_ANY_PORT));
 }
 
+static int32_t asked_poll_us;
+
+/* Stands between the drop-in and libudlink, since no time that a test could measure would tell. */
+int udlink_open(enum udlink_service service, const struct udlink_options *options,
+		struct udlink_endpoint **endpoint)
+{
+	typeof(udlink_open) *real = dlsym(RTLD_NEXT, "udlink_open");
+
+	asked_poll_us = options->poll_us;
+	return real(service, options, endpoint);
+}
+
+TEST(the_long_poll_time_holds_unless_udlink_poll_gives_one)
+{
+	setenv("UDLINK_POLL", "", 1);
+	end_open(NEAR);
+	EXPECT_EQ(500, asked_poll_us);
+
+	setenv("UDLINK_POLL", "0", 1);
+	end_open(NEAR);
+	EXPECT_EQ(UDLINK_DEFAULT, asked_poll_us);
+}
+
 static void send_and_exit(void *arg)
 {
 	struct rig *rig = arg;
