@@ -16,4 +16,9 @@ check_fails "the checkout is read-only" "Read-only" touch "$UDLINK_SRC/written"
 check "another user can run what was built" \
 	setpriv --reuid 65534 --regid 65534 --clear-groups udlink devices
 check_equal "no route leaves the test network" "" "$(ip route show default; ip -6 route show default)"
+
+# The RTC shows the host's time.
+began=$(</sys/class/rtc/rtc0/since_epoch)
+sleep 3.1
+check "its clock runs no faster than the host's" test "$(</sys/class/rtc/rtc0/since_epoch)" -ge $((began + 3))
 tap_end

@@ -58,6 +58,10 @@ add_kernel() {
 		noreplace-smp norandmaps init_on_alloc=0 mitigations=off cryptomgr.notests kasan_multi_shot
 		dummy.numdummies=0 ifb.numifbs=0 UDLINK_NODE="$1" ${bounce:+swiotlb=force})
 
+	# An emulated TSC is the host's, whose rate in MHz is half its BogoMIPS. Linux's own
+	# measurement, if the host interrupts it, can leave the guest's clock many times too fast.
+	[[ $accel == kvm || $icount ]] ||
+		options+=("$(awk '/^bogomips/ { printf "tsc_early_khz=%d", $3 * 500; exit }' /proc/cpuinfo)")
 	qemu+=(-kernel "$images/kernel/vmlinux" -initrd "$images/initramfs.cpio" -append "${options[*]}")
 }
 
