@@ -37,7 +37,9 @@ add_processors() {
 	elif [[ $accel == kvm ]]; then
 		qemu+=(-accel kvm -cpu host -smp "$cpus${numa:+,sockets=2}")
 	else
-		qemu+=(-accel "tcg,thread=multi" -cpu "$model" -smp "$cpus${numa:+,sockets=2}")
+		# With rdrand, Linux patches its random number generator before the second processor
+		# starts. Later, QEMU may leave that one running the breakpoint of the patch.
+		qemu+=(-accel "tcg,thread=multi" -cpu "$model,+rdrand" -smp "$cpus${numa:+,sockets=2}")
 	fi
 }
 
